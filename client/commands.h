@@ -1,0 +1,11 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* commands.h: every subcommand, in the order that --help lists them. */
+#pragma once
+
+#include "command.h"
+
+/* X(name) stands for "const struct command name_command", defined in name.c. */
+#define FOR_EACH_COMMAND(X)
+
+#define DECLARE_COMMAND(name) extern const struct command name##_command;
+FOR_EACH_COMMAND(DECLARE_COMMAND)

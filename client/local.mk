@@ -1,0 +1,9 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
+bin_PROGRAMS += perfkeep
+perfkeep_SOURCES = \
+	client/command.c \
+	client/command.h \
+	client/commands.h \
+	client/main.c \
+	client/table.c \
+	client/table.h

@@ -1,0 +1,45 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
+AC_PREREQ([2.69])
+AC_INIT([perfkeep], [0.1.0])
+AC_CONFIG_AUX_DIR([build-aux])
+AC_CONFIG_HEADERS([config.h])
+AC_REQUIRE_AUX_FILE([tap-driver.sh])
+AM_INIT_AUTOMAKE([foreign subdir-objects tar-pax dist-xz no-dist-gzip -Wall -Wno-portability])
+AM_SILENT_RULES([yes])
+
+AC_USE_SYSTEM_EXTENSIONS
+AC_PROG_CC
+AC_PROG_AWK
+AC_PROG_RANLIB
+AM_PROG_AR
+AC_SYS_LARGEFILE
+
+# One set of flags serves every program: --as-needed drops the libraries that it does not call.
+PKG_CHECK_MODULES([DEPS], [
+	json-c >= 0.15
+	libdw
+	libelf
+	liblzma
+	libsystemd >= 247
+	liburing >= 2.0
+	libxxhash >= 0.8
+	libzstd >= 1.5.4
+])
+AC_CHECK_HEADER([uthash.h], [], [AC_MSG_ERROR([uthash.h is missing])])
+
+AC_ARG_WITH([cmocka], [AS_HELP_STRING([--without-cmocka], [leave out the unit tests])])
+AS_IF([test "$with_cmocka" != no], [PKG_CHECK_MODULES([CMOCKA], [cmocka])])
+AM_CONDITIONAL([WITH_CMOCKA], [test "$with_cmocka" != no])
+
+AC_ARG_WITH([scdoc], [AS_HELP_STRING([--without-scdoc], [leave out the man pages])])
+AS_IF([test "$with_scdoc" != no], [
+	AC_CHECK_PROG([SCDOC], [scdoc], [scdoc])
+	AS_IF([test -z "$SCDOC"], [AC_MSG_ERROR([scdoc is missing; see --without-scdoc])])
+])
+AM_CONDITIONAL([WITH_SCDOC], [test "$with_scdoc" != no])
+
+AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
+AS_IF([test "$enable_werror" = yes], [AC_SUBST([WERROR], [-Werror])])
+
+AC_CONFIG_FILES([Makefile])
+AC_OUTPUT

@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "capture/perf_opener.h"
+
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/error.h"
+
+static int open_directly(_unused_ const struct perf_opener *opener,
+			 const struct perf_open_request *request)
+{
+	/* The kernel writes to the attr when it refuses its size. */
+	struct perf_event_attr attr = request->attr;
+	unsigned long flags =
+		PERF_FLAG_FD_CLOEXEC | (request->is_cgroup ? PERF_FLAG_PID_CGROUP : 0);
+	int fd;
+
+	attr.size = sizeof(attr);
+	fd = syscall(SYS_perf_event_open, &attr, request->pid, request->cpu, request->group_fd,
+		     flags);
+	return fd < 0 ? negative_errno() : fd;
+}
+
+const struct perf_opener perf_opener_direct = { .open = open_directly };

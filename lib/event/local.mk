@@ -1,0 +1,3 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
+libperfkeep_a_SOURCES += \
+	lib/event/event.h

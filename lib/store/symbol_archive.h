@@ -1,0 +1,43 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/*
+ * symbol_archive.h: what naming frames needs, kept in the layout of perf's build-id cache.
+ *
+ * Every call may block on the disk. Threads and processes may share an archive.
+ */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/build_id.h"
+
+struct error;
+struct symbol_archive;
+
+enum symbol_archive_kind {
+	SYMBOL_ARCHIVE_NAMES, /* symbol tables only */
+	SYMBOL_ARCHIVE_BINARIES, /* whole binaries too, for perf annotate */
+	SYMBOL_ARCHIVE_PERF_CACHE, /* ~/.debug, which perf's own recordings rely on as well */
+};
+
+/* A file that a process has mapped. All of it is borrowed and none of it is trusted. */
+struct archived_file {
+	int fd; /* a regular file, open for reading */
+	const char *path; /* as its process saw it; "[vdso]" for the vDSO */
+	int root_fd; /* that process's root directory, for separate debug files, or -1 */
+};
+
+/* Creates nothing until there is something to keep, and again if the directory is deleted. */
+int symbol_archive_new(const char *directory, enum symbol_archive_kind kind,
+		       struct symbol_archive **ret, struct error *err);
+void symbol_archive_free(struct symbol_archive *archive);
+
+/*
+ * The id to record for a file: its own, unless it has none or another build has claimed that one;
+ * then one made from its content. Samples wait for this, so it is quick. It gives an id even when
+ * the archive cannot be written.
+ */
+int symbol_archive_identify(struct symbol_archive *archive, const struct archived_file *file,
+			    struct build_id *ret, struct error *err);
+/* Keeps the file's names under that id, unless they are there already. */
+int symbol_archive_add(struct symbol_archive *archive, const struct archived_file *file,
+		       const struct build_id *id, struct error *err);

@@ -1,0 +1,4 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
+libperfkeep_a_SOURCES += \
+	lib/unwind/unwind_table.h \
+	lib/unwind/unwinder.h

@@ -1,0 +1,40 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
+"""Fixtures and reporting for every Python test."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.addoption("--results", type=Path, help="write results as automake's drivers do")
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", "root: needs root")
+
+
+def pytest_runtest_setup(item: pytest.Item) -> None:
+    if item.get_closest_marker("root") and os.geteuid() != 0:
+        pytest.skip("needs root")
+
+
+def pytest_terminal_summary(terminalreporter: Any, config: pytest.Config) -> None:
+    if path := config.getoption("--results"):
+        words = {"passed": "PASS", "failed": "FAIL", "error": "ERROR", "skipped": "SKIP"}
+        with path.open("w") as results:
+            for outcome, word in words.items():
+                for report in terminalreporter.stats.get(outcome, []):
+                    print(f":test-result: {word} {report.nodeid}", file=results)
+
+
+@pytest.fixture(autouse=True)
+def private_home(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
+    """Keeps ~/.debug and ~/.perfconfig of whoever runs the tests out of them."""
+    (tmp_path / "home").mkdir()
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("DEBUGINFOD_URLS", "")

@@ -1,0 +1,64 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
+"""Running perfkeep, workloads and other programs."""
+
+import contextlib
+import os
+import subprocess
+import time
+from pathlib import Path
+from typing import Any, Callable, Iterator, TypeVar
+
+SOURCE = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("PERFKEEP_BUILD", SOURCE / "build")).resolve()
+PERFKEEP = BUILD / "perfkeep"
+PERFKEEPD = BUILD / "perfkeepd"
+WORKLOADS = SOURCE / "tests/system/workloads"
+PEERS = Path(os.environ.get("PERFKEEP_PEERS", Path.home() / ".cache/perfkeep-peers"))
+
+# Bounds a hang. No test should pass or fail by coming near it.
+PATIENCE_S = 120
+
+Result = subprocess.CompletedProcess[str]
+Process = subprocess.Popen[str]
+T = TypeVar("T")
+
+
+def run(*argv: object, status: int | None = 0, **options: Any) -> Result:
+    """Runs to the end and checks the exit status, unless that is None."""
+    options.setdefault("timeout", PATIENCE_S)
+    if "input" not in options:
+        options.setdefault("stdin", subprocess.DEVNULL)
+    words = [str(word) for word in argv]
+    result = subprocess.run(
+        words, capture_output=True, encoding="utf-8", errors="backslashreplace", **options
+    )
+    assert status in (None, result.returncode), (
+        f"{' '.join(words)} exited with {result.returncode}:\n"
+        f"{result.stdout[-2000:]}{result.stderr[-4000:]}"
+    )
+    return result
+
+
+@contextlib.contextmanager
+def background(*argv: object, **options: Any) -> Iterator[Process]:
+    """A program that runs until the block ends."""
+    with subprocess.Popen([str(word) for word in argv], encoding="utf-8", **options) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def wait_for(condition: Callable[[], T | None], what: str) -> T:
+    """Polls until the condition yields something true, and returns that."""
+    deadline = time.monotonic() + PATIENCE_S
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.02)
+    return value
+
+
+def compile_workload(name: str, output: Path, *flags: str) -> Path:
+    """Builds tests/system/workloads/NAME.c, with -O2 unless the flags say otherwise."""
+    run("gcc", "-O2", "-D_GNU_SOURCE", "-pthread", WORKLOADS / f"{name}.c", "-o", output, *flags)
+    return output

@@ -1,0 +1,20 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
+# "make check" runs the unit tests, which need no privilege. scripts/test adds tests/system.
+
+EXTRA_DIST += tests/bench tests/interop tests/system tests/conftest.py tests/harness setup.cfg
+
+if WITH_CMOCKA
+# Each program is built from the .c file of its name.
+check_PROGRAMS += \
+	tests/unit/test_base
+
+TESTS = $(check_PROGRAMS)
+LDADD += $(CMOCKA_LIBS)
+LOG_DRIVER = env AM_TAP_AWK='$(AWK)' $(SHELL) $(srcdir)/build-aux/tap-driver.sh
+AM_TESTS_ENVIRONMENT = export CMOCKA_MESSAGE_OUTPUT=TAP srcdir='$(abs_srcdir)';
+endif
+
+noinst_HEADERS = tests/unit/testing.h
+
+dist-hook:
+	find $(distdir) -name __pycache__ -prune -exec rm -r {} +
