@@ -6,9 +6,11 @@
  */
 #pragma once
 
+#include <limits.h>
 #include <stdbool.h>
 
 #include "base/build_id.h"
+#include "symbols/symbol_table.h"
 
 struct error;
 struct symbol_archive;
@@ -41,3 +43,33 @@ int symbol_archive_identify(struct symbol_archive *archive, const struct archive
 /* Keeps the file's names under that id, unless they are there already. */
 int symbol_archive_add(struct symbol_archive *archive, const struct archived_file *file,
 		       const struct build_id *id, struct error *err);
+
+/*
+ * Keeps this boot's kallsyms, under an id made from the boot's, and for perf under the kernel's
+ * own id as well. A segment needs both entries. -EPERM if the kernel hides its addresses.
+ */
+int symbol_archive_add_kernel(struct symbol_archive *archive, struct build_id *ret_kallsyms_id,
+			      struct error *err);
+/* Keeps the names of a loaded module whose text begins at start. They hold for any boot. */
+int symbol_archive_add_module(struct symbol_archive *archive, const char *name, uint64_t start,
+			      const struct build_id *id, struct error *err);
+
+/* Reads an entry's names: a binary's, a module's or kallsyms. -ENOENT if there are none. */
+int symbol_archive_load(struct symbol_archive *archive, const struct build_id *id,
+			symbol_demangler *demangle, struct symbol_table **ret, struct error *err);
+/* The file with an entry's names, such as "perf --kallsyms" wants. -ENOENT if there is none. */
+int symbol_archive_path(struct symbol_archive *archive, const struct build_id *id,
+			char ret[static PATH_MAX]);
+
+struct archive_entry {
+	struct build_id id;
+	uint64_t size_bytes; /* on the disk */
+	uint64_t used_ns; /* since the epoch: when a recorder last identified or added it */
+};
+
+/* The entries that perfkeep wrote, in an array that the caller frees. */
+int symbol_archive_list(struct symbol_archive *archive, struct archive_entry **ret,
+			size_t *ret_count, struct error *err);
+/* -EPERM for an entry that perfkeep did not write. */
+int symbol_archive_remove(struct symbol_archive *archive, const struct build_id *id,
+			  struct error *err);
