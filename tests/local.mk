@@ -6,7 +6,8 @@ EXTRA_DIST += tests/bench tests/interop tests/system tests/conftest.py tests/har
 if WITH_CMOCKA
 # Each program is built from the .c file of its name.
 check_PROGRAMS += \
-	tests/unit/test_base
+	tests/unit/test_base \
+	tests/unit/test_reader
 
 TESTS = $(check_PROGRAMS)
 LDADD += $(CMOCKA_LIBS)

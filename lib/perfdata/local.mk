@@ -1,5 +1,17 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 libperfkeep_a_SOURCES += \
+	lib/perfdata/decode.c \
+	lib/perfdata/decode.h \
+	lib/perfdata/event_table.c \
+	lib/perfdata/event_table.h \
 	lib/perfdata/format.h \
+	lib/perfdata/input.c \
+	lib/perfdata/input.h \
+	lib/perfdata/reader.c \
+	lib/perfdata/reader.h \
+	lib/perfdata/record_window.c \
+	lib/perfdata/record_window.h \
 	lib/perfdata/segment_info.c \
-	lib/perfdata/segment_info.h
+	lib/perfdata/segment_info.h \
+	lib/perfdata/sorter.c \
+	lib/perfdata/sorter.h

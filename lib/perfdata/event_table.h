@@ -1,0 +1,46 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* event_table.h: the events of a file being read, and the ids that tie records to them. */
+#pragma once
+
+#include <linux/perf_event.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/cursor.h"
+
+#define EVENT_TABLE_MAX_EVENTS 16384
+#define EVENT_TABLE_MAX_IDS (1 << 22)
+
+struct error;
+
+struct stored_event {
+	size_t index; /* in its table */
+	struct perf_event_attr attr; /* cut or zero-filled to our size */
+	char *name; /* "type1:0x0" where the file gives none */
+	uint64_t *ids;
+	size_t n_ids;
+};
+
+struct event_id;
+
+/* Zero-initialise it. */
+struct event_table {
+	struct stored_event **events;
+	size_t count, capacity;
+	struct event_id *ids; /* of all events */
+	size_t n_ids, ids_capacity;
+	bool ids_sorted;
+};
+
+/* Copies the attr and the ids, given as the file holds them. */
+int event_table_add(struct event_table *table, struct cursor attr, struct cursor ids,
+		    struct error *err);
+/* NULL if no event has the id. */
+struct stored_event *event_table_find(struct event_table *table, uint64_t id);
+/* Names the events after the body of an EVENT_DESC feature. */
+int event_table_describe(struct event_table *table, struct cursor description, struct error *err);
+void event_table_done(struct event_table *table);
+
+/* Takes a name of up to size bytes, which need not be terminated. */
+int stored_event_rename(struct stored_event *event, const char *name, size_t size);
