@@ -8,4 +8,6 @@ int array_grow(void *items_ptr, size_t *capacity, size_t needed, size_t item_siz
 
 /* Makes room for needed items, doubling as it goes. Returns 0, or -ENOMEM with nothing changed. */
 #define array_reserve(items, capacity, needed) \
-	((needed) <= (capacity) ? 0 : array_grow(&(items), &(capacity), needed, sizeof(*(items))))
+	((items) && (needed) <= (capacity) ?   \
+		 0 :                           \
+		 array_grow(&(items), &(capacity), needed, sizeof(*(items))))
