@@ -22,4 +22,8 @@ libperfkeep_a_SOURCES += \
 	lib/base/quantity.c \
 	lib/base/quantity.h \
 	lib/base/text.c \
-	lib/base/text.h
+	lib/base/text.h \
+	lib/base/thread.c \
+	lib/base/thread.h \
+	lib/base/work_queue.c \
+	lib/base/work_queue.h

@@ -1,4 +1,19 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 libperfkeep_a_SOURCES += \
+	lib/capture/descriptor_set.c \
+	lib/capture/descriptor_set.h \
+	lib/capture/event_ids.c \
+	lib/capture/event_ids.h \
 	lib/capture/perf_opener.c \
-	lib/capture/perf_opener.h
+	lib/capture/perf_opener.h \
+	lib/capture/records.h \
+	lib/capture/refusal.c \
+	lib/capture/refusal.h \
+	lib/capture/ring.c \
+	lib/capture/ring.h \
+	lib/capture/ring_merge.c \
+	lib/capture/ring_merge.h \
+	lib/capture/ring_set.c \
+	lib/capture/ring_set.h \
+	lib/capture/sampler.c \
+	lib/capture/sampler.h

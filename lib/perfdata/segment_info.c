@@ -69,6 +69,7 @@ static void encode_sealed_part(struct segment_info *info, struct json_object *ro
 	json_set_u64(root, "samples", info->samples);
 	json_set_u64(root, "lost", info->lost);
 	json_set_u64(root, "raw_bytes", info->raw_bytes);
+	json_set_u64(root, "data_hash", info->data_hash);
 	ids = json_set(root, "build_ids", json_object_new_array());
 	drop_repeated_ids(info);
 	for (size_t i = 0; i < info->n_build_ids; i++)
@@ -159,6 +160,7 @@ int segment_info_decode(const void *body, size_t size, struct segment_info *ret,
 	info.samples = json_get_u64(root, "samples");
 	info.lost = json_get_u64(root, "lost");
 	info.raw_bytes = json_get_u64(root, "raw_bytes");
+	info.data_hash = json_get_u64(root, "data_hash");
 	r = decode_lists(root, &info);
 	if (r < 0) {
 		segment_info_done(&info);

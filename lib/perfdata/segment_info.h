@@ -35,6 +35,7 @@ struct segment_info {
 	uint64_t end_ns;
 	uint64_t samples, lost;
 	uint64_t raw_bytes; /* of the records before compression */
+	uint64_t data_hash; /* XXH3 of the data section as it is stored */
 	struct build_id *build_ids; /* the archive's entries that name its frames */
 	size_t n_build_ids, build_ids_capacity;
 };

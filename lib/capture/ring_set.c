@@ -1,0 +1,151 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "capture/ring_set.h"
+
+#include <limits.h>
+#include <time.h>
+
+#include "base/cleanup.h"
+#include "base/error.h"
+#include "capture/perf_opener.h"
+#include "capture/records.h"
+#include "capture/refusal.h"
+
+/* Some 100 execs. */
+#define SIDEBAND_BYTES (128 * KIB)
+#define SIDEBAND_RECORD_MAX_BYTES (PATH_MAX + 256)
+#define SMALLEST_RING_BYTES (16 * KIB)
+
+DEFINE_CLEANUP(struct ring_set *, ring_set_free)
+
+struct perf_event_attr ring_set_dummy_attr(void)
+{
+	return (struct perf_event_attr){
+		.type = PERF_TYPE_SOFTWARE,
+		.config = PERF_COUNT_SW_DUMMY,
+		.sample_type = RECORD_SAMPLE_TYPE,
+		.sample_id_all = true,
+		.disabled = true,
+		.exclude_kernel = true,
+		.exclude_hv = true,
+		.use_clockid = true,
+		.clockid = CLOCK_MONOTONIC,
+	};
+}
+
+static void close_rings(struct ring_set *set)
+{
+	for (size_t i = 0; i < 2 * set->n_cpus; i++) {
+		ring_done(&set->rings[i]);
+		closep(&set->fds[i]);
+	}
+}
+
+void ring_set_free(struct ring_set *set)
+{
+	if (!set)
+		return;
+	close_rings(set);
+	free(set->cpus);
+	free(set->rings);
+	free(set->fds);
+	free(set);
+}
+
+/* -ENOBUFS if the rings would be too much locked memory. */
+static int open_rings(struct ring_set *set, const struct ring_set_config *config,
+		      size_t sample_bytes, const struct perf_opener *opener, struct error *err)
+{
+	for (size_t i = 0; i < 2 * set->n_cpus; i++) {
+		bool sideband = i >= set->n_cpus;
+		size_t size = sample_bytes;
+		struct perf_open_request request = {
+			.attr = ring_set_dummy_attr(),
+			.pid = getpid(),
+			.cpu = set->cpus[i % set->n_cpus],
+			.group_fd = -1,
+		};
+		int r;
+
+		if (sideband)
+			size = set->shrunk ? MIN(size, SIDEBAND_BYTES) : SIDEBAND_BYTES;
+		size = MAX(size, (size_t)getpagesize());
+		request.attr.watermark = true;
+		request.attr.wakeup_watermark = sideband ? 1 : size / config->wake_divisor;
+		request.attr.write_backward = config->overwrite && !sideband;
+
+		set->fds[i] = opener->open(opener, &request);
+		if (set->fds[i] < 0)
+			return refusal_explain(&request, "a ring", set->fds[i], err);
+		r = ring_map(&set->rings[i], set->fds[i], size, request.attr.write_backward);
+		if (r == -EPERM || r == -ENOMEM)
+			return -ENOBUFS;
+		if (r < 0)
+			return error_set(err, r, "cannot map a ring for CPU %d", request.cpu);
+	}
+	return 0;
+}
+
+static int open_largest_rings(struct ring_set *set, const struct ring_set_config *config,
+			      const struct perf_opener *opener, struct error *err)
+{
+	size_t size = config->sample_bytes;
+
+	do {
+		int r = open_rings(set, config, size, opener, err);
+
+		if (r != -ENOBUFS)
+			return r;
+		close_rings(set);
+		set->shrunk = true;
+		size /= 2;
+	} while (size >= SMALLEST_RING_BYTES);
+
+	error_say(err, -ENOBUFS, "even the smallest rings exceed the locked-memory limit");
+	error_remedy(err,
+		     "stop other recordings, raise \"ulimit -l\" or kernel.perf_event_mlock_kb, "
+		     "or grant CAP_IPC_LOCK");
+	return -ENOBUFS;
+}
+
+int ring_set_new(const struct ring_set_config *config, const struct perf_opener *opener,
+		 struct ring_set **ret, struct error *err)
+{
+	_cleanup_(ring_set_freep) struct ring_set *set = calloc(1, sizeof(*set));
+	size_t n_cpus = cpu_list_count(config->cpus);
+	int r;
+
+	if (!set)
+		return error_oom(err);
+	set->cpus = calloc(n_cpus, sizeof(*set->cpus));
+	set->rings = calloc(2 * n_cpus, sizeof(*set->rings));
+	set->fds = calloc(2 * n_cpus, sizeof(*set->fds));
+	if (!set->cpus || !set->rings || !set->fds)
+		return error_oom(err);
+	cpu_list_foreach(cpu, config->cpus) {
+		set->fds[set->n_cpus] = set->fds[n_cpus + set->n_cpus] = -1;
+		set->cpus[set->n_cpus++] = cpu;
+	}
+
+	r = open_largest_rings(set, config, opener, err);
+	if (r < 0)
+		return r;
+	*ret = take_ptr(set);
+	return 0;
+}
+
+size_t ring_set_size_bytes(const struct ring_set *set)
+{
+	return set->n_cpus *
+	       (set->rings[0].size + set->rings[set->n_cpus].size + 2 * getpagesize());
+}
+
+bool ring_set_sideband_full(const struct ring_set *set)
+{
+	for (size_t i = set->n_cpus; i < 2 * set->n_cpus; i++) {
+		const struct ring *ring = &set->rings[i];
+
+		if (ring_head(ring) - ring_tail(ring) + SIDEBAND_RECORD_MAX_BYTES > ring->size)
+			return true;
+	}
+	return false;
+}

@@ -1,0 +1,120 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "perfdata/compressor.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "base/macros.h"
+#include "perfdata/format.h"
+#include "perfdata/word_matcher.h"
+
+/* One frame. A longer one finds more repeats, and costs as much memory once it has filled. */
+#define WINDOW_LOG 22
+#define WINDOW_BYTES (UINT64_C(1) << WINDOW_LOG)
+/* perf fails on a record that does not complete a block, so even noise must fit in one. */
+#define BLOCK_BYTES (60 * KIB)
+#define FLUSH_BYTES (BLOCK_BYTES - 2 * KIB)
+#define LARGEST_RECORD_BYTES (64 * KIB)
+
+static int configure(struct compressor *c)
+{
+	bool ours = c->level == COMPRESSOR_LEVEL_DEFAULT;
+	const struct {
+		ZSTD_cParameter name;
+		int value;
+	} parameters[] = {
+		{ ZSTD_c_compressionLevel, c->level },
+		{ ZSTD_c_windowLog, WINDOW_LOG },
+		/* zstd reads our window in place, which is how the matcher sees earlier blocks. */
+		{ ZSTD_c_stableInBuffer, true },
+		{ ZSTD_c_searchForExternalRepcodes, ZSTD_ps_enable },
+		{ ZSTD_c_hashLog, ours ? ZSTD_HASHLOG_MIN : 0 },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(parameters); i++)
+		if (ZSTD_isError(ZSTD_CCtx_setParameter(c->zstd, parameters[i].name,
+							parameters[i].value)))
+			return -EINVAL;
+	if (!ours)
+		return 0;
+
+	c->matcher = calloc(1, sizeof(*c->matcher));
+	if (!c->matcher)
+		return -ENOMEM;
+	c->matcher->window = (const uint64_t *)c->window;
+	c->matcher->window_words = WINDOW_BYTES / 8;
+	ZSTD_registerSequenceProducer(c->zstd, c->matcher, word_matcher_produce);
+	return 0;
+}
+
+int compressor_init(struct compressor *c, int level, struct buffer *out)
+{
+	*c = (struct compressor){
+		.out = out,
+		.level = level,
+		.window = malloc(WINDOW_BYTES),
+		.zstd = ZSTD_createCCtx(),
+	};
+	if (!c->window || !c->zstd)
+		return -ENOMEM;
+	compressor_reset(c);
+	return configure(c);
+}
+
+void compressor_done(struct compressor *c)
+{
+	ZSTD_freeCCtx(c->zstd);
+	free(c->matcher);
+	free(c->window);
+}
+
+void compressor_reset(struct compressor *c)
+{
+	ZSTD_CCtx_reset(c->zstd, ZSTD_reset_session_only);
+	c->flushed = 0;
+	c->next = c->window;
+	c->flush_at = c->next + FLUSH_BYTES;
+}
+
+static void compress_block(struct compressor *c, size_t end, ZSTD_EndDirective directive)
+{
+	struct perf_event_header header = { .type = PERFDATA_RECORD_COMPRESSED };
+	ZSTD_inBuffer in = { .src = c->window, .size = end, .pos = c->flushed };
+	ZSTD_outBuffer out = {
+		.size = MIN(sizeof(header) + ZSTD_compressBound(end - c->flushed) + 32, UINT16_MAX),
+		.pos = sizeof(header),
+	};
+
+	c->flushed = end;
+	out.dst = buffer_reserve(c->out, out.size);
+	if (!out.dst || ZSTD_compressStream2(c->zstd, &out, &in, directive) != 0) {
+		c->out->failed = true;
+		return;
+	}
+	header.size = out.pos;
+	memcpy(out.dst, &header, sizeof(header));
+	c->out->size += out.pos;
+}
+
+void compressor_flush(struct compressor *c)
+{
+	size_t used = c->next - c->window;
+	bool full = used + FLUSH_BYTES + LARGEST_RECORD_BYTES > WINDOW_BYTES;
+
+	if (c->level == COMPRESSOR_LEVEL_NONE) {
+		buffer_add(c->out, c->window, used);
+		compressor_reset(c);
+		return;
+	}
+
+	while (c->flushed < used) {
+		size_t end = MIN(used, c->flushed + BLOCK_BYTES);
+
+		/* A frame ends with its last data: perf fails on a record that inflates to nothing.
+		 */
+		compress_block(c, end, full && end == used ? ZSTD_e_end : ZSTD_e_flush);
+	}
+	c->flush_at = c->next + FLUSH_BYTES;
+	if (full)
+		compressor_reset(c);
+}

@@ -1,0 +1,50 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* compressor.h: turns records into COMPRESSED records that every perf can read. Not thread-safe. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/buffer.h"
+
+/* The most that one COMPRESSED record inflates to, as the file's header must declare it. */
+#define COMPRESSOR_INFLATED_MAX_BYTES 65536
+#define COMPRESSOR_LEVEL_NONE 0
+#define COMPRESSOR_LEVEL_DEFAULT 1 /* our own match finder; higher levels are zstd's */
+#define COMPRESSOR_LEVEL_MAX 22
+
+/* Records are written straight into the window that matches are found in. */
+struct compressor {
+	uint8_t *next;
+	uint8_t *flush_at;
+	struct buffer *out;
+
+	int level;
+	uint8_t *window;
+	size_t flushed; /* bytes of the window */
+	struct ZSTD_CCtx_s *zstd;
+	struct word_matcher *matcher;
+};
+
+/* Borrows out, and appends to it. Any later failure shows as out->failed. */
+int compressor_init(struct compressor *c, int level, struct buffer *out);
+void compressor_done(struct compressor *c);
+
+/* Moves all records added so far to out. */
+void compressor_flush(struct compressor *c);
+/* Forgets all records, for the start of a file. */
+void compressor_reset(struct compressor *c);
+
+/* Room for one record of any size. */
+static inline void *compressor_next(const struct compressor *c)
+{
+	return c->next;
+}
+
+/* Takes the record at compressor_next(). Its size is a multiple of 8. */
+static inline void compressor_add(struct compressor *c, size_t size)
+{
+	c->next += size;
+	if (c->next >= c->flush_at)
+		compressor_flush(c);
+}
