@@ -11,6 +11,8 @@ libperfkeep_a_SOURCES += \
 	lib/base/cpu_list.c \
 	lib/base/cpu_list.h \
 	lib/base/cursor.h \
+	lib/base/directory_names.c \
+	lib/base/directory_names.h \
 	lib/base/error.c \
 	lib/base/error.h \
 	lib/base/file.c \

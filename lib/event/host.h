@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/*
+ * host.h: all that a machine says about its events. Each part is read when it is first needed, so
+ * that naming cpu-clock reads nothing. Not thread-safe.
+ */
+#pragma once
+
+#include "base/cleanup.h"
+#include "event/pmu.h"
+
+struct event_host {
+	int root_fd; /* holds sys/, proc/ and etc/ */
+	int tracefs_fd; /* or -1 */
+	const char *model; /* whose table stands in for the machine, or NULL */
+
+	bool loaded; /* the rest is filled by event_host_load() */
+	struct pmu *pmus; /* in the order of their names */
+	size_t n_pmus, pmus_capacity;
+	struct json_object *tables; /* those that apply, in the order they were applied */
+};
+
+/* root is "/" but in tests. model may be NULL, and is borrowed. */
+int event_host_new(const char *root, const char *model, struct event_host **ret, struct error *err);
+void event_host_free(struct event_host *host);
+DEFINE_CLEANUP(struct event_host *, event_host_free)
+
+/* Reads the PMUs and the tables, the first time that it is called. */
+int event_host_load(struct event_host *host, struct error *err);
+/* A zeroed PMU at the end of the list, or NULL. Moves the others. */
+struct pmu *event_host_add_pmu(struct event_host *host);
+/* More than one on a hybrid CPU. */
+size_t event_host_count_cores(const struct event_host *host);
