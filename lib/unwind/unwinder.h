@@ -5,6 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+struct architecture;
 struct unwind_table;
 struct unwinder;
 
@@ -49,6 +50,8 @@ uint64_t unwind_register_mask(void);
 
 /* NULL when out of memory. */
 struct unwinder *unwinder_new(void);
+/* For samples from a machine of this kind, whose user addresses have so many bits. */
+struct unwinder *unwinder_new_for(const struct architecture *arch, unsigned address_bits);
 void unwinder_free(struct unwinder *unwinder);
 
 /* Fills frames, leaf first, as the kernel would: the sampled address, then return addresses. */

@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/*
+ * table_search.h: what the walker asks of an unwind_table.
+ *
+ * file_offset lies in the instruction that was interrupted, or else in the last byte of a call.
+ */
+#pragma once
+
+#include "unwind/frame_rule.h"
+
+struct cfi_row;
+struct unwind_table;
+
+/* Never zero, and not given to a second table until four billion more have been made. */
+uint32_t unwind_table_serial(const struct unwind_table *table);
+struct frame_rule unwind_table_find_rule(struct unwind_table *table, uint64_t file_offset,
+					 bool is_call);
+/* False where the rule does not come from DWARF. The row borrows from the table. */
+bool unwind_table_find_row(struct unwind_table *table, uint64_t file_offset, struct cfi_row *ret);

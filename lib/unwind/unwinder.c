@@ -1,0 +1,325 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "unwind/unwinder.h"
+
+#include <linux/perf_event.h>
+#include <stdlib.h>
+#include <sys/auxv.h>
+
+#include "unwind/cfi_row.h"
+#include "unwind/frame_step.h"
+#include "unwind/table_search.h"
+
+enum {
+	CACHE_BITS = 15,
+	RECENT_REGIONS = 4
+};
+
+struct cached_rule {
+	uint64_t key; /* the table's serial, the file offset, and whether that is in a call */
+	struct frame_rule rule;
+};
+
+struct unwinder {
+	const struct architecture *arch;
+	uint64_t address_mask; /* takes the signature off a return address */
+	struct cached_rule cache[1 << CACHE_BITS];
+};
+
+struct walk {
+	struct unwinder *unwinder;
+	const struct unwind_input *input;
+	const struct unwind_space *space;
+	struct stack_copy stack;
+	/* Restore every register in every frame. That is slow, and seldom needed. */
+	bool thorough;
+
+	uint64_t *frames;
+	size_t count, max_frames;
+	/* How many frames stand if the latest inferred step turns out to have been wrong. */
+	size_t certain_count;
+
+	struct frame frame;
+	const struct unwind_region *region; /* that of the frame */
+	struct unwind_region recent[RECENT_REGIONS];
+	unsigned lookup_count;
+};
+
+enum walk_end {
+	END_NOT_YET,
+	END_WHOLE,
+	END_CUT,
+	END_PENDING,
+	END_CONTRADICTION, /* the last step cannot have been right */
+	END_NEEDS_REGISTER,
+};
+
+uint64_t unwind_register_mask(void)
+{
+	const struct architecture *arch = architecture_of_host();
+
+	return arch ? arch->perf_register_mask : 0;
+}
+
+struct unwinder *unwinder_new_for(const struct architecture *arch, unsigned address_bits)
+{
+	struct unwinder *unwinder = calloc(1, sizeof(*unwinder));
+	if (!unwinder)
+		return NULL;
+
+	unwinder->arch = arch;
+	unwinder->address_mask = UINT64_MAX;
+	if (arch && arch->signs_return_addresses)
+		unwinder->address_mask >>= 64 - address_bits;
+	return unwinder;
+}
+
+struct unwinder *unwinder_new(void)
+{
+	/* The kernel puts the first stack of each process at the top of its address space. */
+	unsigned address_bits = 64 - __builtin_clzll(getauxval(AT_RANDOM));
+
+	return unwinder_new_for(architecture_of_host(), address_bits);
+}
+
+void unwinder_free(struct unwinder *unwinder)
+{
+	free(unwinder);
+}
+
+/* A return address may lie past the end of its function, so the call stands for it. */
+static uint64_t frame_address(const struct frame *frame)
+{
+	return frame->pc - !frame->interrupted;
+}
+
+static uint64_t walk_file_offset(const struct walk *walk)
+{
+	return frame_address(&walk->frame) - walk->region->start + walk->region->file_offset;
+}
+
+static bool region_holds(const struct unwind_region *region, uint64_t address)
+{
+	return address >= region->start && address < region->end;
+}
+
+static enum unwind_lookup walk_find_region(struct walk *walk)
+{
+	uint64_t address = frame_address(&walk->frame);
+	struct unwind_region found;
+
+	if (likely(region_holds(walk->region, address)))
+		return UNWIND_REGION_FOUND;
+	for (walk->region = walk->recent; walk->region < walk->recent + RECENT_REGIONS;
+	     walk->region++)
+		if (region_holds(walk->region, address))
+			return UNWIND_REGION_FOUND;
+
+	struct unwind_region *slot = &walk->recent[walk->lookup_count++ % RECENT_REGIONS];
+	enum unwind_lookup lookup = walk->space->find(walk->space->context, address, &found);
+	if (lookup == UNWIND_REGION_FOUND)
+		*slot = found;
+	walk->region = slot;
+	return lookup;
+}
+
+static struct frame_rule walk_find_rule(struct walk *walk)
+{
+	struct unwind_table *table = walk->region->table;
+	uint64_t offset = walk_file_offset(walk);
+	bool is_call = !walk->frame.interrupted;
+
+	if (!table)
+		return FRAME_POINTER_RULE;
+	if (unlikely(offset > INT32_MAX))
+		return unwind_table_find_rule(table, offset, is_call);
+
+	uint64_t key = (uint64_t)unwind_table_serial(table) << 32 | offset << 1 | is_call;
+	struct cached_rule *cached =
+		&walk->unwinder->cache[key * UINT64_C(0x9e3779b97f4a7c15) >> (64 - CACHE_BITS)];
+	if (unlikely(cached->key != key))
+		*cached =
+			(struct cached_rule){ key, unwind_table_find_rule(table, offset, is_call) };
+	return cached->rule;
+}
+
+/* Adds the current frame to the chain, if it lies in code. */
+static enum walk_end walk_add_frame(struct walk *walk)
+{
+	enum unwind_lookup lookup = walk_find_region(walk);
+
+	if (lookup == UNWIND_REGION_NONE && walk->count)
+		return END_CONTRADICTION;
+	if (walk->count == walk->max_frames)
+		return END_CUT;
+
+	walk->frames[walk->count++] = walk->frame.pc;
+	if (lookup == UNWIND_REGION_FOUND)
+		return END_NOT_YET;
+	return lookup == UNWIND_REGION_PENDING ? END_PENDING : END_CUT;
+}
+
+/* Finds the kernel's entry for the return address in this slot, if its walk came by there. */
+static bool walk_find_in_kernel_chain(const struct walk *walk, uint64_t record, uint64_t slot,
+				      size_t *ret_index)
+{
+	const struct unwind_input *input = walk->input;
+	uint64_t pc;
+
+	for (size_t i = 1; i < input->kernel_chain_length; i++) {
+		if (record + STACK_WORD == slot) {
+			*ret_index = i;
+			return true;
+		}
+		if (!stack_copy_read(&walk->stack, record + STACK_WORD, &pc) ||
+		    (pc & walk->unwinder->address_mask) != input->kernel_chain[i] ||
+		    !stack_copy_read(&walk->stack, record, &record))
+			return false;
+	}
+	return false;
+}
+
+static void load_registers(const struct architecture *arch, const uint64_t *sampled,
+			   struct registers *ret)
+{
+	for (unsigned i = 0; i < arch->perf_register_count; i++)
+		ret->values[arch->perf_registers[i]] = sampled[i];
+	ret->known = REGISTER_BIT(arch->perf_register_count) - 1;
+}
+
+/*
+ * The kernel follows frame pointers beyond the copy, and onto other stacks. Its entries are right
+ * from the one that it read from our missing slot, for as long as each frame is a link of the
+ * chain.
+ */
+static enum walk_end walk_kernel_chain(struct walk *walk, uint64_t slot)
+{
+	const struct architecture *arch = walk->unwinder->arch;
+	const struct unwind_input *input = walk->input;
+	struct registers sampled;
+	size_t next;
+
+	load_registers(arch, input->registers, &sampled);
+	if (!walk_find_in_kernel_chain(walk, sampled.values[arch->fp], slot, &next))
+		return END_CUT;
+
+	for (; next < input->kernel_chain_length; next++) {
+		walk->frame.pc = input->kernel_chain[next];
+		walk->frame.interrupted = false;
+
+		enum walk_end end = walk_add_frame(walk);
+		if (end != END_NOT_YET)
+			return end;
+
+		struct frame_rule rule = walk_find_rule(walk);
+		if (rule.kind == FRAME_OUTERMOST)
+			return END_WHOLE;
+		if (!rule.linked)
+			break;
+	}
+	return END_CUT;
+}
+
+static enum step_result walk_step(struct walk *walk, struct frame_rule rule, uint64_t *ret_slot)
+{
+	const struct architecture *arch = walk->unwinder->arch;
+	struct unwind_table *table = walk->region->table;
+
+	if (unlikely(rule.kind == FRAME_ROW || walk->thorough) && rule.kind != FRAME_OUTERMOST) {
+		struct cfi_row row;
+
+		if (table && unwind_table_find_row(table, walk_file_offset(walk), &row))
+			return frame_step_by_row(&walk->frame, &row, arch, &walk->stack);
+	}
+	return frame_step_by_rule(&walk->frame, rule, arch, &walk->stack, ret_slot);
+}
+
+static enum walk_end walk_to_caller(struct walk *walk)
+{
+	struct frame_rule rule = walk_find_rule(walk);
+	uint64_t slot = 0;
+
+	/* A wrong step may pick up a pointer to a function, which looks just the same. */
+	if (rule.kind == FRAME_PLANTED && walk->certain_count == walk->count - 1)
+		return END_CONTRADICTION;
+
+	switch (walk_step(walk, rule, &slot)) {
+	case STEP_DONE:
+		if (rule.inferred)
+			walk->certain_count = walk->count;
+		walk->frame.pc &= walk->unwinder->address_mask;
+		return walk_add_frame(walk);
+	case STEP_OUTERMOST:
+		return END_WHOLE;
+	case STEP_OFF_COPY:
+		return slot ? walk_kernel_chain(walk, slot) : END_CUT;
+	case STEP_NEEDS_REGISTER:
+		return END_NEEDS_REGISTER;
+	default:
+		return END_CONTRADICTION;
+	}
+}
+
+static enum walk_end walk_from_leaf(struct walk *walk)
+{
+	const struct architecture *arch = walk->unwinder->arch;
+	const struct unwind_input *input = walk->input;
+	struct frame *frame = &walk->frame;
+
+	load_registers(arch, input->registers, &frame->registers);
+	frame->pc = frame->registers.values[arch->pc];
+	frame->interrupted = true;
+	walk->stack = (struct stack_copy){ frame->registers.values[arch->sp], input->stack,
+					   input->stack_size };
+	walk->region = walk->recent;
+	walk->count = 0;
+	walk->certain_count = SIZE_MAX;
+
+	enum walk_end end = walk_add_frame(walk);
+	while (end == END_NOT_YET)
+		end = walk_to_caller(walk);
+	return end;
+}
+
+/* Without rules for the architecture, nothing shows where the kernel's walk stopped being right. */
+static size_t copy_kernel_chain(const struct unwind_input *input, const struct unwind_space *space,
+				uint64_t *frames, size_t max_frames)
+{
+	struct unwind_region region;
+	size_t count = 0;
+
+	for (; count < MIN(input->kernel_chain_length, max_frames); count++) {
+		frames[count] = input->kernel_chain[count];
+		if (count &&
+		    space->find(space->context, frames[count] - 1, &region) == UNWIND_REGION_NONE)
+			break;
+	}
+	return count;
+}
+
+enum unwind_result unwinder_walk(struct unwinder *unwinder, const struct unwind_input *input,
+				 const struct unwind_space *space, uint64_t *frames,
+				 size_t max_frames, size_t *ret_count)
+{
+	if (!unwinder->arch || input->abi != PERF_SAMPLE_REGS_ABI_64) {
+		*ret_count = copy_kernel_chain(input, space, frames, max_frames);
+		return UNWIND_CUT;
+	}
+
+	struct walk walk = {
+		.unwinder = unwinder,
+		.input = input,
+		.space = space,
+		.frames = frames,
+		.max_frames = max_frames,
+	};
+	enum walk_end end = walk_from_leaf(&walk);
+	if (end == END_NEEDS_REGISTER) {
+		walk.thorough = true;
+		end = walk_from_leaf(&walk);
+	}
+
+	*ret_count = end == END_CONTRADICTION ? MIN(walk.count, walk.certain_count) : walk.count;
+	if (end == END_PENDING)
+		return UNWIND_PENDING;
+	return end == END_WHOLE ? UNWIND_WHOLE : UNWIND_CUT;
+}
