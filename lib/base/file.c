@@ -3,6 +3,7 @@
 
 #include <limits.h>
 #include <string.h>
+#include <sys/sendfile.h>
 #include <sys/stat.h>
 
 #include "base/cleanup.h"
@@ -92,7 +93,21 @@ int file_write_all(int fd, const void *bytes, size_t size)
 	return 0;
 }
 
-int file_replace(int dir_fd, const char *path, const void *bytes, size_t size, mode_t mode)
+int file_copy(int to_fd, int from_fd, uint64_t offset, uint64_t size)
+{
+	off_t next = offset;
+
+	for (uint64_t done = 0; done < size;) {
+		ssize_t n = TEMP_FAILURE_RETRY(sendfile(to_fd, from_fd, &next, size - done));
+
+		if (n <= 0)
+			return n < 0 ? negative_errno() : -ENODATA;
+		done += n;
+	}
+	return 0;
+}
+
+int file_replace_with(int dir_fd, const char *path, file_filler *fill, void *context, mode_t mode)
 {
 	_cleanup_close_ int fd = -1;
 	char temporary[PATH_MAX];
@@ -103,12 +118,26 @@ int file_replace(int dir_fd, const char *path, const void *bytes, size_t size, m
 	fd = openat(dir_fd, temporary, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, mode);
 	if (fd < 0)
 		return negative_errno();
-	r = file_write_all(fd, bytes, size);
+	r = fill(context, fd);
 	if (r == 0 && (fdatasync(fd) < 0 || renameat(dir_fd, temporary, dir_fd, path) < 0))
 		r = negative_errno();
 	if (r < 0)
 		unlinkat(dir_fd, temporary, 0);
 	return r;
+}
+
+static int write_span(void *context, int fd)
+{
+	const struct iovec *span = context;
+
+	return file_write_all(fd, span->iov_base, span->iov_len);
+}
+
+int file_replace(int dir_fd, const char *path, const void *bytes, size_t size, mode_t mode)
+{
+	struct iovec span = { (void *)bytes, size };
+
+	return file_replace_with(dir_fd, path, write_span, &span, mode);
 }
 
 int directory_create(int dir_fd, const char *path, mode_t mode)

@@ -18,6 +18,13 @@ int file_read_int(int dir_fd, const char *path, int64_t *ret);
 /* -ENODATA if the file ends first. */
 int file_pread_all(int fd, void *ret, size_t size, uint64_t offset);
 int file_write_all(int fd, const void *bytes, size_t size);
+/* Appends a range of one file to another, within the kernel. -ENODATA if the file ends first. */
+int file_copy(int to_fd, int from_fd, uint64_t offset, uint64_t size);
+
+/* Writes the whole of a new file. */
+typedef int file_filler(void *context, int fd);
+/* As file_replace(), for what is not at hand in memory. */
+int file_replace_with(int dir_fd, const char *path, file_filler *fill, void *context, mode_t mode);
 /* Readers see the old file or the whole new one, after a power loss too. */
 int file_replace(int dir_fd, const char *path, const void *bytes, size_t size, mode_t mode);
 

@@ -23,6 +23,8 @@ libperfkeep_a_SOURCES += \
 	lib/base/macros.h \
 	lib/base/quantity.c \
 	lib/base/quantity.h \
+	lib/base/untrusted_file.c \
+	lib/base/untrusted_file.h \
 	lib/base/text.c \
 	lib/base/text.h \
 	lib/base/thread.c \

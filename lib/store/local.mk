@@ -1,5 +1,13 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 libperfkeep_a_SOURCES += \
+	lib/store/archive_files.c \
+	lib/store/archive_files.h \
+	lib/store/archive_kernel.c \
+	lib/store/archive_stamp.c \
+	lib/store/archive_stamp.h \
+	lib/store/cache_layout.c \
+	lib/store/cache_layout.h \
 	lib/store/layout.c \
 	lib/store/layout.h \
+	lib/store/symbol_archive.c \
 	lib/store/symbol_archive.h

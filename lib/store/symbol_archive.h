@@ -10,6 +10,7 @@
 #include <stdbool.h>
 
 #include "base/build_id.h"
+#include "base/file.h"
 #include "symbols/symbol_table.h"
 
 struct error;
@@ -53,6 +54,20 @@ int symbol_archive_add_kernel(struct symbol_archive *archive, struct build_id *r
 /* Keeps the names of a loaded module whose text begins at start. They hold for any boot. */
 int symbol_archive_add_module(struct symbol_archive *archive, const char *name, uint64_t start,
 			      const struct build_id *id, struct error *err);
+
+/* Names that come from no file. */
+struct generated_names {
+	const char *path; /* as the recording gives it */
+	struct build_id id;
+	bool is_kallsyms; /* else a symbol file */
+	bool replace; /* else an entry that has names is left alone */
+	file_filler *fill;
+	void *context;
+	const char *same_as; /* another file of the archive, to link to instead of filling one */
+};
+
+int symbol_archive_put(struct symbol_archive *archive, const struct generated_names *names,
+		       struct error *err);
 
 /* Reads an entry's names: a binary's, a module's or kallsyms. -ENOENT if there are none. */
 int symbol_archive_load(struct symbol_archive *archive, const struct build_id *id,
