@@ -5,5 +5,7 @@ perfkeep_SOURCES = \
 	client/command.h \
 	client/commands.h \
 	client/main.c \
+	client/selection_options.c \
+	client/selection_options.h \
 	client/table.c \
 	client/table.h

@@ -7,7 +7,8 @@ if WITH_CMOCKA
 # Each program is built from the .c file of its name.
 check_PROGRAMS += \
 	tests/unit/test_base \
-	tests/unit/test_reader
+	tests/unit/test_reader \
+	tests/unit/test_wall_time
 
 TESTS = $(check_PROGRAMS)
 LDADD += $(CMOCKA_LIBS)

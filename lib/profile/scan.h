@@ -1,0 +1,48 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/*
+ * scan.h: walks the files of a selection, and the records of each. Not thread-safe.
+ *
+ *	while ((r = scan_next_file(scan, &input, err)) > 0)
+ *		while ((r = scan_next_record(scan, &record, &time_ns, err)) > 0)
+ *
+ * It applies the selection's files, session and range; samples.h applies the rest. Gaps, losses
+ * and damaged files do not stop it: they go into its coverage.
+ */
+#pragma once
+
+#include "perfdata/reader.h"
+#include "profile/coverage.h"
+#include "profile/source_list.h"
+
+struct scan;
+
+/* Called now and then, with a fraction between 0 and 1. */
+typedef void scan_progress(double fraction, void *context);
+
+/* Borrows the selection. -ENODATA, with what the store does hold, if no segment is in range. */
+int scan_new(const struct selection *selection, struct scan **ret, struct error *err);
+void scan_free(struct scan *scan);
+DEFINE_CLEANUP(struct scan *, scan_free)
+
+void scan_watch(struct scan *scan, scan_progress *progress, void *context);
+
+/* Returns 1 and an input that lasts until the next call, or 0 after the last file. */
+int scan_next_file(struct scan *scan, struct perfdata_input **ret, struct error *err);
+/*
+ * Returns 1 and the file's next record, or 0 at its end. Samples and losses outside the range are
+ * left out. The time is since the epoch if the file has a wall clock, else the record's own.
+ */
+int scan_next_record(struct scan *scan, struct decoded_record *ret, uint64_t *ret_time_ns,
+		     struct error *err);
+
+/* All borrowed. The coverage is complete once scan_next_file() has returned 0. */
+const char *scan_path(const struct scan *scan);
+const struct selection *scan_selection(const struct scan *scan);
+const struct source_list *scan_sources(const struct scan *scan);
+const struct coverage *scan_coverage(const struct scan *scan);
+
+/* Whether an event stands for counter readings, whose samples belong in no profile. */
+static inline bool stored_event_is_counter(const struct stored_event *event)
+{
+	return !event->attr.freq && event->attr.sample_period == 0;
+}

@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* selection.h: which recorded samples a question is about. All of its strings are borrowed. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "profile/context.h"
+#include "profile/wall_time.h"
+
+#define SELECTION_MAX_PIDS 64
+
+/* Start from SELECTION_ALL. What is left NULL or zero does not narrow it. */
+struct selection {
+	/* Files, "-" being standard input; without any, a session of the store. */
+	char *const *files;
+	size_t n_files;
+	const char *state_dir; /* as for store_directory() */
+	const char *session;
+	struct time_range range;
+
+	const char *event; /* its modifiers, such as ":u", may be left out */
+	int32_t pids[SELECTION_MAX_PIDS];
+	size_t n_pids;
+	const char *comm; /* a pattern for the name of the thread or of its process */
+	const char *unit; /* a pattern; ".service" may be left out */
+	const char *cgroup; /* a path, which takes in what lies below it */
+	enum context context;
+};
+
+#define SELECTION_ALL ((struct selection){ .range = TIME_RANGE_ALL })

@@ -1,0 +1,215 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "profile/source_list.h"
+
+#include <limits.h>
+#include <sys/stat.h>
+
+#include "base/array.h"
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/file.h"
+#include "base/quantity.h"
+#include "base/text.h"
+
+/* File times lag by a tick, and copies often keep whole seconds only. */
+#define MTIME_SLACK_NS NS_PER_SEC
+
+struct store {
+	const char *directory;
+	int fd;
+	struct session_name *sessions;
+	size_t n_sessions;
+};
+
+static void store_done(struct store *store)
+{
+	closep(&store->fd);
+	free(store->sessions);
+}
+
+static int store_init(const char *state_dir, struct store *store, struct error *err)
+{
+	int r;
+
+	store->directory = store_directory(state_dir);
+	store->fd = store_open(store->directory, err);
+	if (store->fd < 0)
+		return store->fd;
+	r = store_list_sessions(store->fd, &store->sessions, &store->n_sessions);
+	return r < 0 ? error_set(err, r, "cannot list the sessions in %s", store->directory) : 0;
+}
+
+static const char *segment_path(const struct store *store, const char *session,
+				const struct segment_name *name, char ret[static PATH_MAX])
+{
+	snprintf(ret, PATH_MAX, "%s/" STORE_SESSIONS "/%s/%s", store->directory, session,
+		 name->text);
+	return ret;
+}
+
+static int add_source(struct source_list *list, const char *path, const struct stat *st,
+		      struct error *err)
+{
+	struct source source = { NULL, st->st_size, timespec_to_ns(st->st_mtim) };
+
+	if (array_reserve(list->sources, list->capacity, list->count + 1) == 0)
+		source.path = strdup(path);
+	if (!source.path)
+		return error_oom(err);
+	list->sources[list->count++] = source;
+	return 0;
+}
+
+static int list_files(const struct selection *selection, struct source_list *list,
+		      struct error *err)
+{
+	int r = 0;
+
+	for (size_t i = 0; r == 0 && i < selection->n_files; i++) {
+		const char *path = selection->files[i];
+		struct stat st;
+
+		if ((text_equal(path, "-") ? fstat(STDIN_FILENO, &st) : stat(path, &st)) < 0)
+			return error_errno(err, "cannot open %s", path);
+		r = add_source(list, path, &st, err);
+	}
+	return r;
+}
+
+static bool ends_before(const struct segment_name *name, const struct stat *st, uint64_t ns)
+{
+	uint64_t end_ns = timespec_to_ns(st->st_mtim) + MTIME_SLACK_NS;
+
+	/* An end before the start tells only that the clock was set back. */
+	return end_ns >= name->start_ns && end_ns <= ns;
+}
+
+static int list_segments(const struct store *store, const struct session_name *session,
+			 struct time_range range, struct source_list *list, struct error *err)
+{
+	_cleanup_free_ struct segment_name *names = NULL;
+	size_t count, following = 0;
+	char path[PATH_MAX];
+	int r = store_list_segments(store->fd, session->text, &names, &count);
+
+	if (r < 0)
+		return error_set(err, r, "cannot list the segments of session %s", session->text);
+	list->session = *session;
+	for (size_t i = 0; r == 0 && i < count; i++) {
+		struct stat st;
+
+		if (names[i].start_ns >= range.end_ns)
+			continue;
+		if (stat(segment_path(store, session->text, &names[i], path), &st) < 0) {
+			/* Retention may have taken it since the listing. */
+			r = errno == ENOENT ? 0 : error_errno(err, "cannot open %s", path);
+		} else if (!ends_before(&names[i], &st, range.start_ns)) {
+			r = add_source(list, path, &st, err);
+			following = i + 1;
+		}
+	}
+	if (r == 0 && following > 0 && following < count) {
+		list->following =
+			strdup(segment_path(store, session->text, &names[following], path));
+		if (!list->following)
+			return error_oom(err);
+	}
+	return r;
+}
+
+/* Sessions are never added up: two that watch the same CPUs would count their time twice. */
+static int list_store(const struct selection *selection, struct source_list *list,
+		      struct error *err)
+{
+	_cleanup_(store_done) struct store store = { .fd = -1 };
+	size_t n_candidates = 0;
+	int r = store_init(selection->state_dir, &store, err);
+
+	for (size_t i = 0; r == 0 && i < store.n_sessions; i++) {
+		_cleanup_(source_list_done) struct source_list found = {};
+		const struct session_name *session = &store.sessions[i];
+
+		if (selection->session && !text_equal(selection->session, session->text))
+			continue;
+		r = list_segments(&store, session, selection->range, &found, err);
+		if (found.count > 0 &&
+		    (n_candidates++ == 0 || text_equal(session->text, PREFERRED_SESSION))) {
+			source_list_done(list);
+			*list = found;
+			found = (struct source_list){};
+		}
+	}
+	if (r < 0)
+		return r;
+
+	list->other_sessions = n_candidates > 1;
+	if (n_candidates == 0)
+		r = error_say(err, -ENODATA, "nothing was recorded%s%s%s",
+			      selection->session ? " by session " : "", selection->session ?: "",
+			      time_range_is_all(selection->range) ? "" : " in that time");
+	else if (list->other_sessions && !text_equal(list->session.text, PREFERRED_SESSION))
+		r = error_say(err, -ENOTUNIQ, "several sessions match: choose one with --session");
+	if (r < 0)
+		store_describe_history(selection->state_dir, err);
+	return r;
+}
+
+int source_list_init(const struct selection *selection, struct source_list *ret, struct error *err)
+{
+	struct source_list list = {};
+	int r = (selection->n_files ? list_files : list_store)(selection, &list, err);
+
+	if (r < 0)
+		source_list_done(&list);
+	else
+		*ret = list;
+	return r;
+}
+
+void source_list_done(struct source_list *list)
+{
+	for (size_t i = 0; i < list->count; i++)
+		free(list->sources[i].path);
+	free(list->sources);
+	free(list->following);
+	*list = (struct source_list){};
+}
+
+static bool find_span(const struct store *store, const char *session, struct time_range *ret)
+{
+	_cleanup_free_ struct segment_name *names = NULL;
+	char path[PATH_MAX];
+	struct stat st;
+	size_t count;
+
+	if (store_list_segments(store->fd, session, &names, &count) < 0 || count == 0 ||
+	    stat(segment_path(store, session, &names[count - 1], path), &st) < 0)
+		return false;
+	*ret = (struct time_range){ names[0].start_ns, timespec_to_ns(st.st_mtim) };
+	return true;
+}
+
+void store_describe_history(const char *state_dir, struct error *err)
+{
+	_cleanup_(store_done) struct store store = { .fd = -1 };
+	char text[sizeof(err->remedy)];
+	size_t length = 0;
+
+	if (store_init(state_dir, &store, NULL) < 0)
+		return;
+	for (size_t i = 0; i < store.n_sessions && length < sizeof(text); i++) {
+		struct time_range span;
+
+		if (find_span(&store, store.sessions[i].text, &span))
+			length +=
+				snprintf(text + length, sizeof(text) - length, "%s%s from %s to %s",
+					 length ? "; " : "", store.sessions[i].text,
+					 format_local_time(span.start_ns).text,
+					 format_local_time(span.end_ns).text);
+	}
+	if (length > 0)
+		error_remedy(err, "the store holds %s", text);
+	else
+		error_remedy(err, "the store %s holds no segments", store.directory);
+}
