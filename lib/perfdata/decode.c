@@ -162,7 +162,7 @@ int record_decode(const struct perf_event_header *header, struct event_table *ev
 		  struct decoded_record *ret, struct error *err)
 {
 	bool is_sample = header->type == PERF_RECORD_SAMPLE;
-	const struct stored_event *event;
+	const struct recorded_event *event;
 
 	*ret = (struct decoded_record){ .header = header, .pid = -1, .tid = -1, .cpu = -1 };
 	if (header->type >= PERFDATA_RECORD_ATTR)

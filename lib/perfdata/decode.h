@@ -23,7 +23,7 @@ enum {
 /* Pointers borrow from the record. What the record lacks is zero, unless noted. */
 struct decoded_record {
 	const struct perf_event_header *header;
-	const struct stored_event *event; /* NULL for records that tools write */
+	const struct recorded_event *event; /* NULL for records that tools write */
 	uint64_t time_ns; /* on the file's clock */
 	int32_t pid, tid, cpu; /* -1 when absent */
 	uint16_t id_offset; /* where in the record the id of its event lies */

@@ -7,19 +7,19 @@
 
 struct event_id {
 	uint64_t id;
-	struct stored_event *event;
+	struct recorded_event *event;
 };
 
-static void stored_event_free(struct stored_event *event)
+static void recorded_event_free(struct recorded_event *event)
 {
 	free(event->name);
 	free(event->ids);
 	free(event);
 }
 
-DEFINE_CLEANUP(struct stored_event *, stored_event_free)
+DEFINE_CLEANUP(struct recorded_event *, recorded_event_free)
 
-int stored_event_rename(struct stored_event *event, const char *name, size_t size)
+int recorded_event_rename(struct recorded_event *event, const char *name, size_t size)
 {
 	char *copy = strndup(name, size);
 
@@ -33,7 +33,7 @@ int stored_event_rename(struct stored_event *event, const char *name, size_t siz
 int event_table_add(struct event_table *table, struct cursor attr, struct cursor ids,
 		    struct error *err)
 {
-	_cleanup_(stored_event_freep) struct stored_event *event = NULL;
+	_cleanup_(recorded_event_freep) struct recorded_event *event = NULL;
 	size_t n_ids = cursor_left(&ids) / sizeof(uint64_t);
 	char name[48];
 
@@ -49,7 +49,7 @@ int event_table_add(struct event_table *table, struct cursor attr, struct cursor
 	snprintf(name, sizeof(name), "type%u:0x%llx", event->attr.type,
 		 (unsigned long long)event->attr.config);
 	event->ids = calloc(n_ids + 1, sizeof(*event->ids));
-	if (!event->ids || stored_event_rename(event, name, sizeof(name)) < 0 ||
+	if (!event->ids || recorded_event_rename(event, name, sizeof(name)) < 0 ||
 	    array_reserve(table->events, table->capacity, table->count + 1) < 0 ||
 	    array_reserve(table->ids, table->ids_capacity, table->n_ids + n_ids) < 0)
 		return error_oom(err);
@@ -69,7 +69,7 @@ static int compare_ids(const void *a, const void *b)
 	return COMPARE(((const struct event_id *)a)->id, ((const struct event_id *)b)->id);
 }
 
-struct stored_event *event_table_find(struct event_table *table, uint64_t id)
+struct recorded_event *event_table_find(struct event_table *table, uint64_t id)
 {
 	const struct event_id key = { .id = id }, *found;
 
@@ -89,7 +89,7 @@ int event_table_describe(struct event_table *table, struct cursor description, s
 	uint32_t attr_size = cursor_u32(c);
 
 	for (size_t i = 0; i < count; i++) {
-		struct stored_event *event = NULL;
+		struct recorded_event *event = NULL;
 		uint32_t n_ids, name_size;
 		const char *name;
 
@@ -105,7 +105,7 @@ int event_table_describe(struct event_table *table, struct cursor description, s
 		}
 		if (c->overrun)
 			return error_say(err, -EBADMSG, "the names of its events are damaged");
-		if (event && stored_event_rename(event, name, name_size) < 0)
+		if (event && recorded_event_rename(event, name, name_size) < 0)
 			return error_oom(err);
 	}
 	return 0;
@@ -114,7 +114,7 @@ int event_table_describe(struct event_table *table, struct cursor description, s
 void event_table_done(struct event_table *table)
 {
 	for (size_t i = 0; i < table->count; i++)
-		stored_event_free(table->events[i]);
+		recorded_event_free(table->events[i]);
 	free(table->events);
 	free(table->ids);
 	*table = (struct event_table){};

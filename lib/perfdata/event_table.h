@@ -14,7 +14,7 @@
 
 struct error;
 
-struct stored_event {
+struct recorded_event {
 	size_t index; /* in its table */
 	struct perf_event_attr attr; /* cut or zero-filled to our size */
 	char *name; /* "type1:0x0" where the file gives none */
@@ -26,7 +26,7 @@ struct event_id;
 
 /* Zero-initialise it. */
 struct event_table {
-	struct stored_event **events;
+	struct recorded_event **events;
 	size_t count, capacity;
 	struct event_id *ids; /* of all events */
 	size_t n_ids, ids_capacity;
@@ -37,10 +37,10 @@ struct event_table {
 int event_table_add(struct event_table *table, struct cursor attr, struct cursor ids,
 		    struct error *err);
 /* NULL if no event has the id. */
-struct stored_event *event_table_find(struct event_table *table, uint64_t id);
+struct recorded_event *event_table_find(struct event_table *table, uint64_t id);
 /* Names the events after the body of an EVENT_DESC feature. */
 int event_table_describe(struct event_table *table, struct cursor description, struct error *err);
 void event_table_done(struct event_table *table);
 
 /* Takes a name of up to size bytes, which need not be terminated. */
-int stored_event_rename(struct stored_event *event, const char *name, size_t size);
+int recorded_event_rename(struct recorded_event *event, const char *name, size_t size);

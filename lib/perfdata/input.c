@@ -192,10 +192,10 @@ static int add_piped_tracing_data(struct perfdata_input *input, struct cursor bo
 static int update_piped_event(struct perfdata_input *input, struct cursor body, struct error *err)
 {
 	uint64_t type = cursor_u64(&body);
-	struct stored_event *event = event_table_find(&input->summary.events, cursor_u64(&body));
+	struct recorded_event *event = event_table_find(&input->summary.events, cursor_u64(&body));
 
 	if (event && type == EVENT_UPDATE_NAME &&
-	    stored_event_rename(event, (const char *)body.next, cursor_left(&body)) < 0)
+	    recorded_event_rename(event, (const char *)body.next, cursor_left(&body)) < 0)
 		return error_oom(err);
 	return 0;
 }

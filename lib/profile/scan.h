@@ -42,7 +42,7 @@ const struct source_list *scan_sources(const struct scan *scan);
 const struct coverage *scan_coverage(const struct scan *scan);
 
 /* Whether an event stands for counter readings, whose samples belong in no profile. */
-static inline bool stored_event_is_counter(const struct stored_event *event)
+static inline bool recorded_event_is_counter(const struct recorded_event *event)
 {
 	return !event->attr.freq && event->attr.sample_period == 0;
 }
