@@ -107,15 +107,13 @@ int symbol_archive_identify(struct symbol_archive *archive, const struct archive
 			    struct build_id *ret, struct error *err)
 {
 	_cleanup_(elf_file_done) struct elf_file elf = {};
-	bool is_elf = elf_file_init(file->fd, &elf, NULL) == 0;
 	struct claim claim;
-	int r = is_elf ? fingerprint_take(&elf, &claim.fingerprint) :
-			 fingerprint_take_bytes(file->fd, &claim.fingerprint);
+	int r = elf_file_init(file->fd, &elf, NULL) ?: fingerprint_take(&elf, &claim.fingerprint);
 
 	if (r < 0)
 		return error_set(err, r, "cannot read %s", file->path);
 	claim.id = preferred_id(&elf, &claim.fingerprint);
-	if (is_elf && !try_claim(archive, file->path, &claim)) {
+	if (!try_claim(archive, file->path, &claim)) {
 		claim.id = id_of_content(&claim.fingerprint);
 		try_claim(archive, file->path, &claim);
 	}

@@ -37,7 +37,7 @@ void symbol_archive_free(struct symbol_archive *archive);
 /*
  * The id to record for a file: its own, unless it has none or another build has claimed that one;
  * then one made from its content. Samples wait for this, so it is quick. It gives an id even when
- * the archive cannot be written.
+ * the archive cannot be written. -ENOEXEC if it is not an ELF file.
  */
 int symbol_archive_identify(struct symbol_archive *archive, const struct archived_file *file,
 			    struct build_id *ret, struct error *err);

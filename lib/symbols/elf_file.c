@@ -62,14 +62,12 @@ static int read_header(struct elf_file *elf, Elf64_Ehdr *ret)
 	elf->machine = header.wide.e_machine;
 	*ret = elf->is_64 ? header.wide :
 			    (Elf64_Ehdr){
-				    .e_entry = header.narrow.e_entry,
 				    .e_phoff = header.narrow.e_phoff,
 				    .e_phnum = header.narrow.e_phnum,
 				    .e_shoff = header.narrow.e_shoff,
 				    .e_shnum = header.narrow.e_shnum,
 				    .e_shstrndx = header.narrow.e_shstrndx,
 			    };
-	elf->entry = ret->e_entry;
 	return 0;
 }
 

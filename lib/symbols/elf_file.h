@@ -20,7 +20,6 @@ struct elf_file {
 	uint64_t size;
 	bool is_64;
 	uint16_t type, machine;
-	uint64_t entry;
 	struct build_id build_id;
 
 	Elf64_Phdr *segments;

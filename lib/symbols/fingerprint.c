@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "symbols/fingerprint.h"
 
-#include <sys/stat.h>
 #include <xxhash.h>
 
 #include "base/error.h"
@@ -100,20 +99,6 @@ int fingerprint_take(const struct elf_file *elf, struct fingerprint *ret)
 	if (code.error || symbols.error || debug.error)
 		return code.error ?: symbols.error ?: debug.error;
 	*ret = (struct fingerprint){ code.hash, symbols.hash, debug.hash };
-	return 0;
-}
-
-int fingerprint_take_bytes(int fd, struct fingerprint *ret)
-{
-	struct hasher hasher = { .fd = fd };
-	struct stat st;
-
-	if (fstat(fd, &st) < 0)
-		return negative_errno();
-	hash_range(&hasher, 0, st.st_size, CODE_BYTES);
-	if (hasher.error)
-		return hasher.error;
-	*ret = (struct fingerprint){ .code = hasher.hash };
 	return 0;
 }
 

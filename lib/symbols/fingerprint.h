@@ -12,8 +12,6 @@ struct fingerprint {
 };
 
 int fingerprint_take(const struct elf_file *elf, struct fingerprint *ret);
-/* For a file that is not ELF. */
-int fingerprint_take_bytes(int fd, struct fingerprint *ret);
 
 /* Whether both can be copies of one build, stripped or not. */
 bool fingerprint_matches(const struct fingerprint *a, const struct fingerprint *b);
