@@ -10,6 +10,7 @@ LDADD = libperfkeep.a $(DEPS_LIBS) -lm -lrt
 
 bin_PROGRAMS =
 sbin_PROGRAMS =
+noinst_PROGRAMS =
 check_PROGRAMS =
 noinst_LIBRARIES = libperfkeep.a
 libperfkeep_a_SOURCES =

@@ -24,6 +24,7 @@ PKG_CHECK_MODULES([DEPS], [
 	liburing >= 2.0
 	libxxhash >= 0.8
 	libzstd >= 1.5.4
+	zlib
 ])
 AC_CHECK_HEADER([uthash.h], [], [AC_MSG_ERROR([uthash.h is missing])])
 

@@ -20,3 +20,12 @@ noinst_HEADERS = tests/unit/testing.h
 
 dist-hook:
 	find $(distdir) -name __pycache__ -prune -exec rm -r {} +
+
+# Drivers for the system tests.
+noinst_PROGRAMS += tests/tools/unwind_steps
+tests_tools_unwind_steps_SOURCES = \
+	tests/tools/process_space.c \
+	tests/tools/process_space.h \
+	tests/tools/stepper.c \
+	tests/tools/stepper.h \
+	tests/tools/unwind_steps.c

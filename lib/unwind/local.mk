@@ -5,6 +5,8 @@ libperfkeep_a_SOURCES += \
 	lib/unwind/arm64.c \
 	lib/unwind/bare_code.c \
 	lib/unwind/bare_code.h \
+	lib/unwind/cfi_file.c \
+	lib/unwind/cfi_file.h \
 	lib/unwind/cfi_row.c \
 	lib/unwind/cfi_row.h \
 	lib/unwind/cfi_section.c \
@@ -17,6 +19,8 @@ libperfkeep_a_SOURCES += \
 	lib/unwind/frame_rule.h \
 	lib/unwind/frame_step.c \
 	lib/unwind/frame_step.h \
+	lib/unwind/go_frames.c \
+	lib/unwind/go_frames.h \
 	lib/unwind/leb128.h \
 	lib/unwind/range_index.c \
 	lib/unwind/range_index.h \

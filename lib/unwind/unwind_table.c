@@ -1,100 +1,89 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "unwind/unwind_table.h"
 
-#include <gelf.h>
 #include <stdatomic.h>
 
 #include "base/cleanup.h"
 #include "base/error.h"
 #include "base/file.h"
-#include "base/text.h"
+#include "symbols/elf_file.h"
 #include "unwind/bare_code.h"
+#include "unwind/cfi_file.h"
 #include "unwind/cfi_section.h"
+#include "unwind/go_frames.h"
 #include "unwind/table_search.h"
 
-#define MAX_SECTION_BYTES (64 * MIB)
-
-DEFINE_CLEANUP(Elf *, elf_end)
 DEFINE_CLEANUP(struct unwind_table *, unwind_table_free)
 
+/* The sources of rules, in the order in which they are asked. */
 struct unwind_table {
 	uint32_t serial;
 	const struct architecture *arch;
 	struct code_layout layout;
+	struct go_frames go;
 	struct cfi_section eh_frame, debug_frame;
 	struct bare_code bare;
 };
 
-static void read_layout(Elf *elf, struct code_layout *layout)
+static void read_layout(const struct elf_file *elf, struct code_layout *layout)
 {
 	uint64_t end = 0;
-	GElf_Phdr header;
 
-	for (int i = 0; layout->count < CODE_SEGMENTS_MAX && gelf_getphdr(elf, i, &header); i++) {
-		if (header.p_type != PT_LOAD || !(header.p_flags & PF_X))
+	elf_file_foreach_segment(segment, elf) {
+		if (!elf_segment_is_code(segment) || layout->count == CODE_SEGMENTS_MAX)
 			continue;
 		if (!layout->count)
-			layout->base = header.p_vaddr;
+			layout->base = segment->p_vaddr;
 
-		uint64_t start = header.p_vaddr - layout->base;
-		if (start < end || start > INT32_MAX || header.p_filesz > INT32_MAX)
+		uint64_t start = segment->p_vaddr - layout->base;
+		if (start < end || start > INT32_MAX || segment->p_filesz > INT32_MAX)
 			continue;
-		end = start + header.p_filesz;
+		end = start + segment->p_filesz;
 		layout->segments[layout->count++] =
-			(struct code_segment){ header.p_offset, start, end };
+			(struct code_segment){ segment->p_offset, start, end };
 	}
 }
 
-static int load_cfi(struct unwind_table *table, struct cfi_section *section, int fd,
-		    const GElf_Shdr *header)
+static int load_cfi(struct unwind_table *table, const struct elf_file *elf)
 {
-	if (header->sh_size > MAX_SECTION_BYTES)
-		return -EFBIG;
+	int r = cfi_file_read_eh_frame(elf, &table->eh_frame);
+	if (r == 0)
+		r = cfi_section_index(&table->eh_frame, &table->layout);
+	/* Go's .debug_frame only repeats its own table. */
+	if (r < 0 || table->go.functions.count)
+		return r;
 
-	section->data.d_buf = calloc(1, header->sh_size + 16);
-	if (!section->data.d_buf)
-		return -ENOMEM;
-	section->data.d_size = header->sh_size;
-	section->address = header->sh_addr;
-	section->is_eh_frame = section == &table->eh_frame;
-
-	int r = file_pread_all(fd, section->data.d_buf, header->sh_size, header->sh_offset);
-	return r < 0 ? r : cfi_section_index(section, &table->layout);
+	r = cfi_file_read_debug_frame(elf, &table->debug_frame);
+	return r < 0 ? r : cfi_section_index(&table->debug_frame, &table->layout);
 }
 
-static int load(struct unwind_table *table, int fd)
+static int load_bare_code(struct unwind_table *table, const struct elf_file *elf)
 {
-	elf_version(EV_CURRENT);
-	_cleanup_(elf_endp) Elf *elf = elf_begin(fd, ELF_C_READ, NULL);
-	GElf_Ehdr header;
-	size_t names;
+	const struct range_index *covered[] = { &table->go.functions, &table->eh_frame.functions,
+						&table->debug_frame.functions };
+	Elf64_Ehdr header;
 	uint32_t entry;
 
-	if (!elf || !gelf_getehdr(elf, &header) || elf_getshdrstrndx(elf, &names))
-		return -ENOEXEC;
-	table->arch = architecture_of_elf(header.e_machine);
-	if (!table->arch || header.e_ident[EI_CLASS] != ELFCLASS64)
-		return 0;
-	read_layout(elf, &table->layout);
-
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-		GElf_Shdr found;
-
-		if (gelf_getshdr(section, &found) && !table->eh_frame.data.d_buf &&
-		    text_equal(elf_strptr(elf, names, found.sh_name), ".eh_frame")) {
-			int r = load_cfi(table, &table->eh_frame, fd, &found);
-			if (r < 0)
-				return r;
-		}
-	}
-
-	const struct range_index *covered[] = { &table->eh_frame.functions,
-						&table->debug_frame.functions };
-	int r = bare_code_load(&table->bare, table->arch, fd, &table->layout, covered,
+	int r = bare_code_load(&table->bare, table->arch, elf->fd, &table->layout, covered,
 			       ARRAY_SIZE(covered));
+	if (r == 0)
+		r = file_pread_all(elf->fd, &header, sizeof(header), 0);
 	if (r == 0 && code_layout_place(&table->layout, header.e_entry, 1, &entry))
 		bare_code_set_entry(&table->bare, entry);
 	return r;
+}
+
+static int load(struct unwind_table *table, const struct elf_file *elf)
+{
+	table->arch = architecture_of_elf(elf->machine);
+	if (!table->arch || !elf->is_64)
+		return 0;
+
+	read_layout(elf, &table->layout);
+	int r = go_frames_load(&table->go, elf, &table->layout);
+	if (r == 0)
+		r = load_cfi(table, elf);
+	return r < 0 ? r : load_bare_code(table, elf);
 }
 
 static uint32_t next_serial(void)
@@ -110,8 +99,13 @@ int unwind_table_new(int fd, struct unwind_table **ret, struct error *err)
 	if (!table)
 		return error_oom(err);
 
+	_cleanup_(elf_file_done) struct elf_file elf = {};
+	int r = elf_file_init(fd, &elf, err);
+	if (r < 0)
+		return r;
+
 	table->serial = next_serial();
-	int r = load(table, fd);
+	r = load(table, &elf);
 	if (r < 0)
 		return error_set(err, r, "cannot read unwind rules");
 
@@ -121,7 +115,8 @@ int unwind_table_new(int fd, struct unwind_table **ret, struct error *err)
 
 size_t unwind_table_size_bytes(const struct unwind_table *table)
 {
-	return sizeof(*table) + cfi_section_size_bytes(&table->eh_frame) +
+	return sizeof(*table) + go_frames_size_bytes(&table->go) +
+	       cfi_section_size_bytes(&table->eh_frame) +
 	       cfi_section_size_bytes(&table->debug_frame) + bare_code_size_bytes(&table->bare);
 }
 
@@ -129,6 +124,7 @@ void unwind_table_free(struct unwind_table *table)
 {
 	if (!table)
 		return;
+	go_frames_done(&table->go);
 	cfi_section_done(&table->eh_frame);
 	cfi_section_done(&table->debug_frame);
 	bare_code_done(&table->bare);
@@ -167,7 +163,8 @@ struct frame_rule unwind_table_find_rule(struct unwind_table *table, uint64_t fi
 	struct cfi_row row;
 	uint32_t position;
 
-	if (!code_layout_locate(&table->layout, file_offset, &position))
+	if (!code_layout_locate(&table->layout, file_offset, &position) ||
+	    go_frames_find(&table->go, table->arch, position, is_call, &rule))
 		return rule;
 	if (find_row(table, position, &row))
 		return cfi_row_condense(&row, table->arch);
