@@ -7,7 +7,9 @@ if WITH_CMOCKA
 # Each program is built from the .c file of its name.
 check_PROGRAMS += \
 	tests/unit/test_base \
+	tests/unit/test_jit_names \
 	tests/unit/test_reader \
+	tests/unit/test_symbol_archive \
 	tests/unit/test_wall_time
 
 TESTS = $(check_PROGRAMS)
@@ -16,7 +18,7 @@ LOG_DRIVER = env AM_TAP_AWK='$(AWK)' $(SHELL) $(srcdir)/build-aux/tap-driver.sh
 AM_TESTS_ENVIRONMENT = export CMOCKA_MESSAGE_OUTPUT=TAP srcdir='$(abs_srcdir)';
 endif
 
-noinst_HEADERS = tests/unit/testing.h
+noinst_HEADERS = tests/unit/scratch.h tests/unit/testing.h
 
 dist-hook:
 	find $(distdir) -name __pycache__ -prune -exec rm -r {} +

@@ -16,10 +16,16 @@ libperfkeep_a_SOURCES += \
 	lib/symbols/fingerprint.h \
 	lib/symbols/go_table.c \
 	lib/symbols/go_table.h \
+	lib/symbols/jit_catalog.c \
+	lib/symbols/jit_catalog.h \
+	lib/symbols/jit_index.c \
+	lib/symbols/jit_index.h \
 	lib/symbols/kallsyms.c \
 	lib/symbols/kallsyms.h \
 	lib/symbols/mini_debug.c \
 	lib/symbols/mini_debug.h \
+	lib/symbols/perf_map.c \
+	lib/symbols/perf_map.h \
 	lib/symbols/plt_stubs.c \
 	lib/symbols/plt_stubs.h \
 	lib/symbols/symbol_file.c \

@@ -160,7 +160,7 @@ static uint32_t add_section(struct trailer *trailer, const char *name, Elf64_Shd
 static void add_layout(struct trailer *trailer, const struct symbol_file_header *header,
 		       Elf64_Ehdr *ehdr)
 {
-	static const Elf64_Phdr identity = { PT_LOAD, PF_R | PF_X, .p_memsz = UINT32_MAX };
+	static const Elf64_Phdr identity = { PT_LOAD, PF_R | PF_X, .p_memsz = INT64_MAX };
 	const Elf64_Phdr *segments = header->segments ?: &identity;
 	Elf64_Shdr text = { .sh_type = SHT_NOBITS, .sh_flags = SHF_ALLOC | SHF_EXECINSTR };
 
