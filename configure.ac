@@ -26,6 +26,8 @@ PKG_CHECK_MODULES([DEPS], [
 	libzstd >= 1.5.4
 	zlib
 ])
+# libpfm4 is loaded only when a name needs it, so its header is enough.
+AC_CHECK_HEADER([perfmon/pfmlib.h], [], [AC_MSG_ERROR([the headers of libpfm4 are missing])])
 AC_CHECK_HEADER([uthash.h], [], [AC_MSG_ERROR([uthash.h is missing])])
 
 AC_ARG_WITH([cmocka], [AS_HELP_STRING([--without-cmocka], [leave out the unit tests])])

@@ -5,7 +5,9 @@
 #include "command.h"
 
 /* X(name) stands for "const struct command name_command", defined in name.c. */
-#define FOR_EACH_COMMAND(X)
+#define FOR_EACH_COMMAND(X) \
+	X(events)           \
+	X(counters)
 
 #define DECLARE_COMMAND(name) extern const struct command name##_command;
 FOR_EACH_COMMAND(DECLARE_COMMAND)

@@ -4,6 +4,8 @@ perfkeep_SOURCES = \
 	client/command.c \
 	client/command.h \
 	client/commands.h \
+	client/counters.c \
+	client/events.c \
 	client/main.c \
 	client/selection_options.c \
 	client/selection_options.h \

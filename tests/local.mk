@@ -7,10 +7,16 @@ if WITH_CMOCKA
 # Each program is built from the .c file of its name.
 check_PROGRAMS += \
 	tests/unit/test_base \
+	tests/unit/test_event_syntax \
 	tests/unit/test_jit_names \
+	tests/unit/test_machines \
 	tests/unit/test_reader \
 	tests/unit/test_symbol_archive \
 	tests/unit/test_wall_time
+
+machine_model = tests/unit/machine_model.c tests/unit/machine_model.h
+tests_unit_test_event_syntax_SOURCES = tests/unit/test_event_syntax.c $(machine_model)
+tests_unit_test_machines_SOURCES = tests/unit/test_machines.c $(machine_model)
 
 TESTS = $(check_PROGRAMS)
 LDADD += $(CMOCKA_LIBS)

@@ -1,5 +1,7 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 libperfkeep_a_SOURCES += \
+	lib/capture/counter_set.c \
+	lib/capture/counter_set.h \
 	lib/capture/descriptor_set.c \
 	lib/capture/descriptor_set.h \
 	lib/capture/event_ids.c \
@@ -16,4 +18,6 @@ libperfkeep_a_SOURCES += \
 	lib/capture/ring_set.c \
 	lib/capture/ring_set.h \
 	lib/capture/sampler.c \
-	lib/capture/sampler.h
+	lib/capture/sampler.h \
+	lib/capture/sampling_trial.c \
+	lib/capture/sampling_trial.h

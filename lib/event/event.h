@@ -45,6 +45,7 @@ struct event {
 
 	uint32_t pmu_type; /* of the PMU whose counters it takes; 0 if it takes none */
 	bool uncore; /* it sees all that a unit does, whichever task or CPU is the cause */
+	bool hybrid; /* its PMU is one of several kinds of core */
 	bool most_precise; /* modifier P: attr.precise_ip may be lowered until it opens */
 	bool weak; /* modifier W: its group may be split */
 	bool sample_read; /* modifier S: its group is read with each of the leader's samples */
@@ -52,6 +53,11 @@ struct event {
 	struct event_measure measure;
 	struct event_placement placement;
 };
+
+static inline bool event_is_core(const struct event *event)
+{
+	return event->pmu_type && !event->uncore;
+}
 
 /* Zero-initialise it. */
 struct event_list {

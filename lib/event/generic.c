@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "event/generic.h"
 
-#include <linux/perf_event.h>
 #include <stdio.h>
 #include <string.h>
 

@@ -2,6 +2,7 @@
 /* generic.h: the events that the kernel numbers alike on every machine. */
 #pragma once
 
+#include <linux/perf_event.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -16,3 +17,8 @@ struct generic_event {
 bool generic_event_find(const char *name, struct generic_event *ret);
 /* Hardware, software, then cache events. False past the last. */
 bool generic_event_at(size_t index, struct generic_event *ret);
+
+static inline bool generic_is_hardware(uint32_t type)
+{
+	return type == PERF_TYPE_HARDWARE || type == PERF_TYPE_HW_CACHE;
+}

@@ -14,9 +14,10 @@ struct event_host {
 	const char *model; /* whose table stands in for the machine, or NULL */
 
 	bool loaded; /* the rest is filled by event_host_load() */
-	struct pmu *pmus; /* in the order of their names */
+	struct pmu *pmus; /* in the order of their names, then the absent ones */
 	size_t n_pmus, pmus_capacity;
-	struct json_object *tables; /* those that apply, in the order they were applied */
+	struct json_object *models; /* the table entries that say what the CPU is */
+	struct json_object *entries; /* all that apply to it, in order */
 };
 
 /* root is "/" but in tests. model may be NULL, and is borrowed. */
@@ -28,5 +29,13 @@ DEFINE_CLEANUP(struct event_host *, event_host_free)
 int event_host_load(struct event_host *host, struct error *err);
 /* A zeroed PMU at the end of the list, or NULL. Moves the others. */
 struct pmu *event_host_add_pmu(struct event_host *host);
+/*
+ * Gives the PMUs an event that libpfm4 knows by this name. Returns 1, or 0 if there is none.
+ * Both of these need a loaded host.
+ */
+int event_host_import(struct event_host *host, const char *name, struct error *err);
+/* Gives them all that libpfm4 knows. */
+void event_host_import_all(struct event_host *host);
+
 /* More than one on a hybrid CPU. */
 size_t event_host_count_cores(const struct event_host *host);

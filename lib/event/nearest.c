@@ -27,14 +27,12 @@ void nearest_offer(struct nearest *nearest, const char *name)
 	nearest->names[rank].distance = distance;
 }
 
-void nearest_suggest(const struct nearest *nearest, const char *otherwise, struct error *err)
+void nearest_suggest(const struct nearest *nearest, struct error *err)
 {
 	char names[NEAREST_MAX * sizeof(nearest->names[0])], *end = names;
 
-	if (nearest->count == 0) {
-		error_remedy(err, "%s", otherwise);
+	if (nearest->count == 0)
 		return;
-	}
 	/* A close match makes the distant ones noise. */
 	for (size_t i = 0; i < nearest->count; i++)
 		if (nearest->names[i].distance <= 2 * nearest->names[0].distance + 1)

@@ -19,5 +19,5 @@ struct nearest {
 };
 
 void nearest_offer(struct nearest *nearest, const char *name);
-/* Sets the remedy to the nearest names, or to otherwise if none was offered. */
-void nearest_suggest(const struct nearest *nearest, const char *otherwise, struct error *err);
+/* Sets the remedy to the nearest names. */
+void nearest_suggest(const struct nearest *nearest, struct error *err);

@@ -50,12 +50,16 @@ int pmu_add_alias(struct pmu *pmu, const struct pmu_alias *alias)
 	return 0;
 }
 
-void pmu_remove_alias(struct pmu *pmu, const struct pmu_alias *alias)
+int pmu_replace_alias(struct pmu *pmu, const struct pmu_alias *old, const struct pmu_alias *alias)
 {
-	size_t index = alias - pmu->aliases;
+	size_t index = old - pmu->aliases;
+	int r = pmu_add_alias(pmu, alias);
 
+	if (r < 0)
+		return r;
 	alias_done(&pmu->aliases[index]);
-	memmove(&pmu->aliases[index], alias + 1, (--pmu->n_aliases - index) * sizeof(*alias));
+	pmu->aliases[index] = pmu->aliases[--pmu->n_aliases];
+	return 0;
 }
 
 static int read_field(struct pmu *pmu, int dir_fd, const char *name)
@@ -182,7 +186,7 @@ static bool is_instance_suffix(const char *suffix)
 	return length && strspn(digits, address ? "0123456789abcdef" : "0123456789") == length;
 }
 
-static bool name_matches(const char *name, const char *pattern)
+bool pmu_name_matches(const char *name, const char *pattern)
 {
 	size_t length = strlen(pattern);
 
@@ -194,8 +198,8 @@ bool pmu_matches(const struct pmu *pmu, const char *pattern)
 {
 	const char *short_name = text_after(pmu->name, "uncore_");
 
-	return name_matches(pmu->name, pattern) ||
-	       (short_name && name_matches(short_name, pattern));
+	return pmu_name_matches(pmu->name, pattern) || (pmu->core && text_equal(pattern, "cpu")) ||
+	       (short_name && pmu_name_matches(short_name, pattern));
 }
 
 int pmu_field_set(const struct pmu_field *field, uint64_t value, uint64_t configs[3],

@@ -32,6 +32,8 @@ struct pmu_rules {
 	uint64_t fixed[PMU_FIXED_MAX]; /* the config that each fixed counter counts */
 	bool fixed_only; /* those configs mean nothing to a general counter */
 	bool shared_modes, one_group; /* see struct event_placement */
+	bool never_offered; /* Linux has no driver for it */
+	bool complete; /* libpfm4 has nothing to add, or gets this PMU wrong */
 	/* Borrowed from the table. */
 	const char *description;
 	const char *if_absent; /* why the kernel may not offer the unit, and what to do */
@@ -56,18 +58,23 @@ struct pmu {
 int pmu_read(struct pmu *pmu, int devices_fd, const char *name, struct error *err);
 void pmu_done(struct pmu *pmu);
 
-/* Both copy their strings, and return 0 or -ENOMEM. */
+/* These copy their strings, and return 0 or -ENOMEM. */
 int pmu_add_field(struct pmu *pmu, const char *name, const char *format);
 int pmu_add_alias(struct pmu *pmu, const struct pmu_alias *alias);
-void pmu_remove_alias(struct pmu *pmu, const struct pmu_alias *alias);
+int pmu_replace_alias(struct pmu *pmu, const struct pmu_alias *old, const struct pmu_alias *alias);
 
 const struct pmu_field *pmu_find_field(const struct pmu *pmu, const char *name);
 /* The next of that name, in any letter case, after previous, which may be NULL. */
 const struct pmu_alias *pmu_find_alias(const struct pmu *pmu, const char *name,
 				       const struct pmu_alias *previous);
 
-/* Whether a name or a glob means this PMU. "uncore_" and the instance's number may be left out. */
+/*
+ * Whether a name or a glob means this PMU. "uncore_" and the instance's number may be left out, and
+ * "cpu" means any core PMU.
+ */
 bool pmu_matches(const struct pmu *pmu, const char *pattern);
+/* The same, but only the number may be left out. */
+bool pmu_name_matches(const char *name, const char *pattern);
 /* Spreads the value over the field's bits of configs[], which is config, config1 and config2. */
 int pmu_field_set(const struct pmu_field *field, uint64_t value, uint64_t configs[3],
 		  struct error *err);

@@ -19,7 +19,7 @@ struct resolver {
 	struct event_list *list;
 	struct error *err;
 	const char *fault;
-	bool unknown_term;
+	char unknown_term[EVENT_NAME_MAX]; /* of the latest candidate */
 };
 
 /* One reading of the spec, before its terms and modifiers. */
@@ -47,11 +47,6 @@ static int format_name(const struct resolver *r, const struct candidate *c, char
 	return asprintf(ret, "%s%s%s%s", c->head, *own || *group ? ":" : "", own, group);
 }
 
-static bool is_generic_hardware(const struct perf_event_attr *attr)
-{
-	return attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE;
-}
-
 /* The table's word on a generic event: its code there, or that the kernel gets it wrong. */
 static int place_generic(struct resolver *r, const struct pmu *pmu, struct event *event)
 {
@@ -72,7 +67,7 @@ static int place_generic(struct resolver *r, const struct pmu *pmu, struct event
 		if (alias && terms_alias_config(pmu, alias, &config, NULL) == 0)
 			event->placement.counters = pmu_counters_for(pmu, alias, config);
 	}
-	if (event_host_count_cores(r->host) > 1)
+	if (event->hybrid)
 		event->attr.config |= (uint64_t)pmu->type << PERF_PMU_TYPE_SHIFT;
 	return 0;
 }
@@ -85,10 +80,11 @@ static int place(struct resolver *r, const struct pmu *pmu, const struct pmu_ali
 
 	event->cpus = pmu->cpus;
 	event->uncore = pmu->uncore;
+	event->hybrid = pmu->core && event_host_count_cores(r->host) > 1;
 	event->pmu_type = pmu->core || pmu->uncore ? pmu->type : 0;
 	placement->shared_modes = pmu->rules.shared_modes;
 	placement->one_group = pmu->rules.one_group;
-	if (is_generic_hardware(&event->attr))
+	if (generic_is_hardware(event->attr.type))
 		return place_generic(r, pmu, event);
 	placement->counters = pmu_counters_for(pmu, alias, event->attr.config);
 	if (other && terms_alias_config(pmu, other, &placement->other_config, NULL) == 0)
@@ -123,7 +119,7 @@ static int add_candidate(struct resolver *r, const struct candidate *c)
 	result = terms_apply(c->pmu, c->alias, spec->terms ?: "", &event, &outcome, r->err);
 	if (result < 0) {
 		r->fault = spec->terms && outcome.fault ? outcome.fault : spec->head;
-		r->unknown_term = outcome.unknown;
+		memcpy(r->unknown_term, outcome.unknown, sizeof(outcome.unknown));
 		return result;
 	}
 	if (counts_nanoseconds(&event.attr))
@@ -263,7 +259,8 @@ static bool means_pmu(const struct event_host *host, const struct pmu *pmu, cons
 	for (size_t i = 0; i < host->n_pmus; i++)
 		if (text_equal(host->pmus[i].name, pattern))
 			return pmu == &host->pmus[i];
-	return pmu_matches(pmu, pattern) || (pmu->core && text_equal(pattern, "cpu"));
+	/* An absent unit stands for all its instances. */
+	return pmu_matches(pmu, pattern) || (pmu->absent && pmu_name_matches(pattern, pmu->name));
 }
 
 /* Of the PMUs that a pattern means, those that are absent or lack the event are passed over. */
@@ -272,18 +269,31 @@ static int add_on_pmus(struct resolver *r)
 	size_t before = r->list->count;
 	int result = 0;
 
-	for (size_t i = 0; r->spec->terms && i < r->host->n_pmus; i++) {
+	for (size_t i = 0; i < r->host->n_pmus; i++) {
 		const struct pmu *pmu = &r->host->pmus[i];
 
 		if (!means_pmu(r->host, pmu, r->spec->head))
 			continue;
-		r->unknown_term = false;
+		r->unknown_term[0] = '\0';
 		result =
 			add_candidate(r, &(struct candidate){ .attr.type = pmu->type, .pmu = pmu });
-		if (result < 0 && !r->unknown_term && !pmu->absent)
+		if (result < 0 && !r->unknown_term[0] && !pmu->absent)
 			return result;
 	}
 	return r->list->count > before ? 1 : result;
+}
+
+static int add_pmu_terms(struct resolver *r)
+{
+	int result;
+
+	if (!r->spec->terms || strchr(r->spec->head, ':'))
+		return 0;
+	result = event_host_load(r->host, r->err) ?: add_on_pmus(r);
+	if (result < 0 && r->unknown_term[0] &&
+	    event_host_import(r->host, r->unknown_term, NULL) > 0)
+		result = add_on_pmus(r);
+	return result;
 }
 
 static int add_aliases(struct resolver *r)
@@ -307,16 +317,18 @@ static int add_aliases(struct resolver *r)
 	return result;
 }
 
-static int add_from_pmus(struct resolver *r)
+static int add_named(struct resolver *r)
 {
-	int result;
+	return strchr(r->spec->head, ':') ? 0 : event_host_load(r->host, r->err) ?: add_aliases(r);
+}
 
-	if (strchr(r->spec->head, ':'))
-		return 0;
-	result = event_host_load(r->host, r->err);
+static int add_from_libpfm(struct resolver *r)
+{
+	int result = event_host_load(r->host, r->err);
+
 	if (result == 0)
-		result = add_on_pmus(r);
-	return result ?: add_aliases(r);
+		result = event_host_import(r->host, r->spec->head, r->err);
+	return result <= 0 ? result : add_aliases(r);
 }
 
 static int add_tracepoint(const char *name, uint64_t id, void *context)
@@ -335,6 +347,9 @@ static int add_tracepoints(struct resolver *r)
 	if (!strchr(r->spec->head, ':'))
 		return 0;
 	result = tracepoint_foreach(r->host, r->spec->head, add_tracepoint, r, r->err);
+	/* libpfm4's names have colons too, and need no access to tracefs. */
+	if (result == -EACCES)
+		return add_from_libpfm(r) ?: result;
 	return result < 0 ? result : r->list->count > before;
 }
 
@@ -350,6 +365,7 @@ static int refuse_unknown(struct resolver *r)
 	struct nearest nearest = { .wanted = head };
 	struct generic_event generic;
 
+	event_host_import_all(r->host);
 	for (size_t i = 0; generic_event_at(i, &generic); i++)
 		nearest_offer(&nearest, generic.name);
 	nearest_offer(&nearest, "cycles");
@@ -361,13 +377,14 @@ static int refuse_unknown(struct resolver *r)
 		for (size_t j = 0; j < pmu->n_aliases; j++)
 			nearest_offer(&nearest, pmu->aliases[j].name);
 	}
-	tracepoint_foreach(r->host, "*:*", offer_tracepoint, &nearest, NULL);
+	if (strpbrk(head, ":_") && !r->host->model)
+		tracepoint_foreach(r->host, "*:*", offer_tracepoint, &nearest, NULL);
 	error_say(r->err, -ENOENT, "no %s is named \"%s\"",
 		  strchr(head, ':') ? "tracepoint" :
 		  r->spec->terms    ? "PMU or event" :
 				      "event",
 		  head);
-	nearest_suggest(&nearest, "", r->err);
+	nearest_suggest(&nearest, r->err);
 	return -ENOENT;
 }
 
@@ -375,8 +392,8 @@ int event_resolve(struct event_host *host, const struct event_spec *spec, struct
 		  const char **ret_fault, struct error *err)
 {
 	static int (*const kinds[])(struct resolver * r) = {
-		add_generic,   add_breakpoint,	add_numeric,
-		add_from_pmus, add_tracepoints, refuse_unknown,
+		add_pmu_terms, add_generic,	add_breakpoint,	 add_numeric,
+		add_named,     add_tracepoints, add_from_libpfm, refuse_unknown,
 	};
 	struct resolver r = { .host = host, .spec = spec, .list = list, .err = err };
 	int result = 0;

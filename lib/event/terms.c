@@ -195,10 +195,10 @@ static int refuse_unknown(struct encoding *e, const struct term *term)
 		nearest_offer(&nearest, pmu->aliases[i].name);
 	for (size_t i = 0; common_terms[i].set; i++)
 		nearest_offer(&nearest, common_terms[i].key);
-	e->outcome->unknown = true;
+	memcpy(e->outcome->unknown, term->key, sizeof(term->key));
 	error_say(e->err, -ENOENT, "%s has no %s \"%s\"", pmu ? pmu->name : "this event",
 		  pmu && !term->value[0] ? "event or term" : "term", term->key);
-	nearest_suggest(&nearest, "", e->err);
+	nearest_suggest(&nearest, e->err);
 	return -ENOENT;
 }
 

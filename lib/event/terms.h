@@ -2,7 +2,6 @@
 /* terms.h: what stands between the slashes, as in "cpu/event=0x3c,inv,period=1000/". */
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
 
 #define EVENT_NAME_MAX 256
@@ -17,7 +16,7 @@ struct terms_outcome {
 	char name[EVENT_NAME_MAX]; /* from name=, or empty */
 	const struct pmu_alias *alias; /* the named event among them, or NULL */
 	const char *fault; /* on failure, the term at fault */
-	bool unknown; /* it failed because the PMU has no term or event of that name */
+	char unknown[EVENT_NAME_MAX]; /* that term's name, if the PMU has no such term or event */
 };
 
 /*

@@ -2,6 +2,7 @@
 libperfkeep_a_SOURCES += \
 	lib/perfdata/compressor.c \
 	lib/perfdata/compressor.h \
+	lib/perfdata/counter_format.h \
 	lib/perfdata/decode.c \
 	lib/perfdata/decode.h \
 	lib/perfdata/disk_io.c \

@@ -2,6 +2,8 @@
 libperfkeep_a_SOURCES += \
 	lib/profile/context.c \
 	lib/profile/context.h \
+	lib/profile/counter_series.c \
+	lib/profile/counter_series.h \
 	lib/profile/coverage.c \
 	lib/profile/coverage.h \
 	lib/profile/scan.c \
