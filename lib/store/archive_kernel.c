@@ -48,26 +48,34 @@ static int fill_with_kallsyms(_unused_ void *context, int fd)
 	return 0;
 }
 
-int symbol_archive_add_kernel(struct symbol_archive *archive, struct build_id *ret_kallsyms_id,
-			      struct error *err)
+int symbol_archive_kallsyms_id(struct build_id *ret, struct error *err)
 {
 	struct boot boot = {};
-	char path[PATH_MAX];
-	struct generated_names names = {
-		.path = KERNEL_PATH,
-		.is_kallsyms = true,
-		.fill = fill_with_kallsyms,
-	};
-	struct build_id id;
 	int r = file_read_value(AT_FDCWD, "/proc/sys/kernel/random/boot_id", boot.id,
 				sizeof(boot.id));
 
 	if (r < 0)
 		return error_set(err, r, "cannot read the boot's id");
 	r = kallsyms_visit(KALLSYMS_PATH, take_first_address, &boot, err);
-	id = names.id = build_id_from_hash(&boot, sizeof(boot));
-	if (r >= 0)
-		r = symbol_archive_put(archive, &names, err);
+	if (r < 0)
+		return r;
+	*ret = build_id_from_hash(&boot, sizeof(boot));
+	return 0;
+}
+
+int symbol_archive_add_kernel(struct symbol_archive *archive, struct build_id *ret_kallsyms_id,
+			      struct error *err)
+{
+	struct generated_names names = {
+		.path = KERNEL_PATH,
+		.is_kallsyms = true,
+		.fill = fill_with_kallsyms,
+	};
+	int r = symbol_archive_kallsyms_id(&names.id, err) ?:
+							     symbol_archive_put(archive, &names, err);
+	struct build_id id = names.id;
+	char path[PATH_MAX];
+
 	if (r < 0)
 		return r;
 

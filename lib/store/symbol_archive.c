@@ -226,6 +226,17 @@ int symbol_archive_put(struct symbol_archive *archive, const struct generated_na
 	return 0;
 }
 
+int symbol_archive_touch(struct symbol_archive *archive, const struct build_id *id)
+{
+	LOCK_SCOPE(&archive->lock);
+	_cleanup_close_ int fd = cache_entry_open(archive->directory, id);
+
+	if (fd < 0 || !cache_entry_main_file(fd))
+		return -ENOENT;
+	utimensat(fd, CACHE_STAMP, NULL, 0); /* perf's own entries have none */
+	return 0;
+}
+
 int symbol_archive_path(struct symbol_archive *archive, const struct build_id *id,
 			char ret[static PATH_MAX])
 {

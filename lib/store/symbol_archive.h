@@ -45,6 +45,11 @@ int symbol_archive_identify(struct symbol_archive *archive, const struct archive
 int symbol_archive_add(struct symbol_archive *archive, const struct archived_file *file,
 		       const struct build_id *id, struct error *err);
 
+/* Marks an entry as used now. -ENOENT unless it has names. */
+int symbol_archive_touch(struct symbol_archive *archive, const struct build_id *id);
+
+/* The id that symbol_archive_add_kernel() will give. It is quick, and waits for no disk. */
+int symbol_archive_kallsyms_id(struct build_id *ret, struct error *err);
 /*
  * Keeps this boot's kallsyms, under an id made from the boot's, and for perf under the kernel's
  * own id as well. A segment needs both entries. -EPERM if the kernel hides its addresses.
