@@ -7,6 +7,8 @@ if WITH_CMOCKA
 # Each program is built from the .c file of its name.
 check_PROGRAMS += \
 	tests/unit/test_base \
+	tests/unit/test_unwind \
+	tests/unit/test_unwind_table \
 	tests/unit/test_event_syntax \
 	tests/unit/test_jit_names \
 	tests/unit/test_machines \

@@ -129,6 +129,14 @@ static bool computes_sp(uint32_t word)
 	return (word & 0xbfe0001f) == 0x8b20001f || (word & 0xff80001f) == 0x9200001f;
 }
 
+/* The lazy binder takes away what "stp x16, x30, [sp, #-16]!" pushed four instructions ago. */
+static bool ends_first_plt_entry(const uint8_t *code, size_t offset)
+{
+	size_t back = 4 * INSTRUCTION_BYTES;
+
+	return offset >= back && memcmp(code + offset - back, "\xf0\x7b\xbf\xa9", 4) == 0;
+}
+
 static struct instruction decode(const uint8_t *code, size_t size, size_t offset)
 {
 	struct cursor c = cursor_over(code + offset, size - offset);
@@ -153,6 +161,9 @@ static struct instruction decode(const uint8_t *code, size_t size, size_t offset
 		describe_single(&i, word);
 	else if ((word & 0xbf800000) == 0x91000000)
 		describe_addition(&i, word);
+
+	if (i.flow == FLOW_RETURN && ends_first_plt_entry(code, offset))
+		i.sp_change = 2 * STACK_WORD;
 	return i;
 }
 

@@ -164,8 +164,8 @@ static struct frame_rule infer_rule(const struct architecture *arch, const uint8
 		return (struct frame_rule){ FRAME_CLONE, .cfa_offset = STACK_WORD, .ra_slot = -1 };
 
 	struct frame_rule rule = code_scan(arch, bytes, size, offset, after_call);
-	if (rule.kind == FRAME_UNKNOWN && follows_frame_setup(arch, bytes, offset))
-		return FRAME_POINTER_RULE;
+	if (rule.kind == FRAME_RECORD && !follows_frame_setup(arch, bytes, offset))
+		return (struct frame_rule){ .kind = FRAME_UNKNOWN };
 	return rule;
 }
 

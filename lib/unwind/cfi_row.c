@@ -209,11 +209,15 @@ struct frame_rule cfi_row_condense(const struct cfi_row *row, const struct archi
 	if (ra.kind == COLUMN_UNDEFINED)
 		return (struct frame_rule){ .kind = FRAME_OUTERMOST };
 
+	/* glibc's lazy binder for arm64 leaves out the two words that the PLT has pushed. */
+	int64_t omitted = arch->link_register && ra.value == STACK_WORD ? 2 * STACK_WORD : 0;
+
 	if (row->signal_frame || row->ra_column != arch->ra ||
 	    rules->cfa.kind != COLUMN_IN_REGISTER || (!from_fp && rules->cfa.value != arch->sp) ||
 	    rules->columns[arch->sp].kind != COLUMN_SAME || !is_same_or_saved(ra) ||
 	    !is_same_or_saved(fp) ||
-	    !frame_rule_set_offsets(&rule, rules->cfa_offset, fp.value, ra.value))
+	    !frame_rule_set_offsets(&rule, (uint64_t)rules->cfa_offset + omitted, fp.value,
+				    ra.value - omitted))
 		return (struct frame_rule){ .kind = FRAME_ROW };
 
 	/* On arm64, compilers describe a frame from the stack pointer even when they link it. */

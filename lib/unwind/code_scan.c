@@ -49,6 +49,7 @@ struct scan {
 	const uint8_t *code;
 	size_t size;
 	unsigned instruction_count;
+	bool calls_in_frame; /* a call is made with the frame pointer as it is now */
 	struct path open[MAX_OPEN_PATHS];
 	size_t open_count;
 	size_t targets[MAX_TARGETS];
@@ -103,8 +104,9 @@ static void path_execute(struct path *path, const struct instruction *i)
 	path->offset += i->length;
 }
 
-static void path_call(struct path *path)
+static void scan_call(struct scan *scan, struct path *path)
 {
+	scan->calls_in_frame |= place_equal(path->fp, (struct place){ FROM_FP, 0 });
 	if (path->call.base == NOWHERE)
 		path->call = path->sp;
 	path->saved_ra.now.lost = true;
@@ -181,7 +183,7 @@ static bool scan_follow(struct scan *scan, struct path path, struct frame_rule *
 		if (i.flow == FLOW_RETURN || tail_call)
 			return path_finish(&path, scan->arch, ret);
 		if (i.flow == FLOW_CALL)
-			path_call(&path);
+			scan_call(scan, &path);
 		if (i.flow == FLOW_BRANCH || i.flow == FLOW_JUMP)
 			scan_fork(scan, &path, target);
 		if (i.flow == FLOW_JUMP)
@@ -200,13 +202,14 @@ struct frame_rule code_scan(const struct architecture *arch, const uint8_t *code
 	scan.arch = arch;
 	scan.code = code;
 	scan.size = size;
+	scan.calls_in_frame = false;
 	scan.instruction_count = scan.open_count = scan.target_count = 0;
 
 	if (after_call)
-		path_call(&first);
+		scan_call(&scan, &first);
 	scan_fork(&scan, &first, offset);
 	while (scan.open_count)
 		if (scan_follow(&scan, scan.open[--scan.open_count], &rule))
 			return rule;
-	return (struct frame_rule){ .kind = FRAME_UNKNOWN };
+	return scan.calls_in_frame ? FRAME_POINTER_RULE : (struct frame_rule){ FRAME_UNKNOWN };
 }

@@ -13,6 +13,9 @@
 
 struct architecture;
 
-/* offset is where execution goes on. FRAME_UNKNOWN if no return can be reached from there. */
+/*
+ * offset is where execution goes on. If no return can be reached from there, the result is
+ * FRAME_UNKNOWN, or FRAME_RECORD where a function that keeps a frame pointer would have set it.
+ */
 struct frame_rule code_scan(const struct architecture *arch, const uint8_t *code, size_t size,
 			    size_t offset, bool after_call);

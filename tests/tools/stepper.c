@@ -10,9 +10,12 @@
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
 #include <sys/socket.h>
+#include <sys/uio.h>
 #include <sys/un.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+#include "base/macros.h"
 
 enum {
 	REMOTE_SIGTRAP = 5,
@@ -94,10 +97,40 @@ static void remote_read_registers(struct stepper *stepper)
 		stepper->registers[i] = bswap_64(parse_hex(reply + 16 * i, 16));
 }
 
+/* A step between an exclusive load and its store fails the store. This gives the next RET. */
+static uint64_t end_of_atomic_sequence(const struct stepper *stepper)
+{
+	uint64_t pc = stepper->registers[stepper->arch->pc];
+	uint32_t code[12] = {};
+
+	process_vm_readv(stepper->pid, &(struct iovec){ code, sizeof(code) }, 1,
+			 &(struct iovec){ (void *)pc, sizeof(code) }, 1, 0);
+	if ((code[0] & 0x3fc00000) != 0x08400000)
+		return 0;
+	for (size_t i = 0; i < ARRAY_SIZE(code); i++)
+		if (code[i] == 0xd65f03c0)
+			return pc + i * sizeof(*code);
+	errx(EXIT_FAILURE, "cannot step over the atomic operation at %#" PRIx64, pc);
+}
+
+static void remote_run_to(struct stepper *stepper, uint64_t address)
+{
+	char request[32];
+
+	snprintf(request, sizeof(request), "Z0,%" PRIx64 ",4", address);
+	remote_ask(stepper, request);
+	remote_ask(stepper, "c");
+	request[0] = 'z';
+	remote_ask(stepper, request);
+}
+
 static bool remote_step(struct stepper *stepper)
 {
+	uint64_t atomic_end = end_of_atomic_sequence(stepper);
 	char request[16] = "s";
 
+	if (atomic_end)
+		remote_run_to(stepper, atomic_end);
 	if (stepper->signal)
 		snprintf(request, sizeof(request), "vCont;S%02x", (uint8_t)stepper->signal);
 

@@ -28,6 +28,7 @@ enum {
 struct call {
 	uint64_t return_address;
 	uint64_t sp; /* as it will be on returning */
+	bool interrupted; /* by a signal */
 };
 
 static struct stepper stepper;
@@ -50,8 +51,9 @@ static struct call current_call(void)
 	uint64_t sp = stepper.registers[arch->sp];
 
 	if (arch->link_register)
-		return (struct call){ stepper.registers[arch->ra], sp };
-	return (struct call){ peek(sp), sp + sizeof(uint64_t) };
+		return (struct call){ stepper.registers[arch->ra] % (UINT64_C(1) << ADDRESS_BITS),
+				      sp, false };
+	return (struct call){ peek(sp), sp + sizeof(uint64_t), false };
 }
 
 static void push_call(struct call call)
@@ -83,18 +85,22 @@ static bool step(void)
 {
 	const uint64_t *pc = &stepper.registers[stepper.arch->pc];
 	const uint64_t *sp = &stepper.registers[stepper.arch->sp];
-	struct call before = { *pc, *sp };
+	struct call before = { *pc, *sp, true };
 	bool delivered;
 
 	if (!stepper_step(&stepper, &delivered))
 		return false;
 
-	if (delivered && *sp < before.sp - KIB / 2) {
+	/* QEMU runs one more instruction after sigreturn, so only the stack pointer shows that. */
+	bool returned = depth && calls[depth - 1].sp == *sp &&
+			(calls[depth - 1].return_address == *pc || calls[depth - 1].interrupted);
+
+	if (delivered) {
 		push_call(before);
 		push_call(current_call());
 	} else if (was_call(before.return_address, before.sp)) {
 		push_call(current_call());
-	} else if (depth && calls[depth - 1].return_address == *pc && calls[depth - 1].sp == *sp) {
+	} else if (returned) {
 		depth--;
 	}
 	return true;

@@ -4,7 +4,7 @@
 #include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <string.h>
+#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -76,22 +76,53 @@ static void handler(int number)
 	total++;
 }
 
+#ifdef __aarch64__
+/* The vDSO's way back from a handler, which qemu-aarch64 lacks. Nor can that step two threads. */
+void signal_return(void);
+__asm__(".text; .globl signal_return; nop; signal_return: mov x8, #139; svc #0; .skip 64");
+
+static void install_handler(void)
+{
+	enum {
+		HAS_RESTORER = 0x04000000
+	};
+	unsigned long action[4] = { (long)handler, HAS_RESTORER, (long)signal_return };
+
+	syscall(SYS_rt_sigaction, SIGUSR1, action, NULL, sizeof(long));
+}
+
+static void run_thread(void)
+{
+}
+#else
+static void install_handler(void)
+{
+	sigaction(SIGUSR1, &(struct sigaction){ .sa_handler = handler }, NULL);
+}
+
 static void *thread(void *argument)
 {
 	return argument;
 }
 
+static void run_thread(void)
+{
+	pthread_t other;
+
+	pthread_create(&other, NULL, thread, NULL);
+	pthread_join(other, NULL);
+}
+#endif
+
 int main(void)
 {
 	struct timespec now;
-	pthread_t other;
 
 	realigned_frame(three);
 	called_back();
 	clock_gettime(CLOCK_MONOTONIC, &now);
-	sigaction(SIGUSR1, &(struct sigaction){ .sa_handler = handler }, NULL);
+	install_handler();
 	kill(getpid(), SIGUSR1);
-	pthread_create(&other, NULL, thread, NULL);
-	pthread_join(other, NULL);
+	run_thread();
 	return 0;
 }
