@@ -6,6 +6,14 @@
 
 /* X(name) stands for "const struct command name_command", defined in name.c. */
 #define FOR_EACH_COMMAND(X) \
+	X(record)           \
+	X(start)            \
+	X(stop)             \
+	X(pause)            \
+	X(resume)           \
+	X(rotate)           \
+	X(status)           \
+	X(segments)         \
 	X(events)           \
 	X(counters)
 

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include <getopt.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -32,9 +33,29 @@ static int run_command(int argc, char **argv)
 	return EXIT_USAGE;
 }
 
+/* These two may also come before the command, and then stand in for their variables. */
+static void take_leading_options(int *argc, char ***argv)
+{
+	static const struct option options[] = {
+		{ "socket", required_argument, NULL, 's' },
+		{ "state-dir", required_argument, NULL, 'd' },
+		{},
+	};
+	int n_taken = 0;
+
+	for (int c; (c = getopt_long(*argc, *argv, "+:", options, NULL)) == 's' || c == 'd';
+	     n_taken = optind - 1)
+		setenv(c == 's' ? "PERFKEEP_SOCKET" : "PERFKEEP_STATE_DIR", optarg, true);
+	*argc -= n_taken;
+	*argv += n_taken;
+	optind = 0;
+}
+
 int main(int argc, char **argv)
 {
 	int status = EXIT_SUCCESS;
+
+	take_leading_options(&argc, &argv);
 
 	if (argc < 2) {
 		print_help(stderr);

@@ -1,1 +1,12 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
+sbin_PROGRAMS += perfkeepd
+perfkeepd_SOURCES = \
+	daemon/recorder/log.c \
+	daemon/recorder/log.h \
+	daemon/recorder/main.c \
+	daemon/recorder/manager.c \
+	daemon/recorder/manager.h \
+	daemon/recorder/methods.c \
+	daemon/recorder/methods.h \
+	daemon/recorder/session.c \
+	daemon/recorder/session.h

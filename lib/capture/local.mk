@@ -6,6 +6,8 @@ libperfkeep_a_SOURCES += \
 	lib/capture/descriptor_set.h \
 	lib/capture/event_ids.c \
 	lib/capture/event_ids.h \
+	lib/capture/perf_clock.c \
+	lib/capture/perf_clock.h \
 	lib/capture/perf_opener.c \
 	lib/capture/perf_opener.h \
 	lib/capture/records.h \
@@ -17,6 +19,7 @@ libperfkeep_a_SOURCES += \
 	lib/capture/ring_merge.h \
 	lib/capture/ring_set.c \
 	lib/capture/ring_set.h \
+	lib/capture/sample.h \
 	lib/capture/sampler.c \
 	lib/capture/sampler.h \
 	lib/capture/sampling_trial.c \

@@ -53,11 +53,11 @@ void ring_set_free(struct ring_set *set)
 
 /* -ENOBUFS if the rings would be too much locked memory. */
 static int open_rings(struct ring_set *set, const struct ring_set_config *config,
-		      size_t sample_bytes, const struct perf_opener *opener, struct error *err)
+		      const struct perf_opener *opener, struct error *err)
 {
 	for (size_t i = 0; i < 2 * set->n_cpus; i++) {
 		bool sideband = i >= set->n_cpus;
-		size_t size = sample_bytes;
+		size_t size = set->sample_bytes;
 		struct perf_open_request request = {
 			.attr = ring_set_dummy_attr(),
 			.pid = getpid(),
@@ -68,9 +68,12 @@ static int open_rings(struct ring_set *set, const struct ring_set_config *config
 
 		if (sideband)
 			size = set->shrunk ? MIN(size, SIDEBAND_BYTES) : SIDEBAND_BYTES;
+		else if (!cpu_list_has(config->sampled_cpus, request.cpu))
+			size = 0;
 		size = MAX(size, (size_t)getpagesize());
 		request.attr.watermark = true;
-		request.attr.wakeup_watermark = sideband ? 1 : size / config->wake_divisor;
+		request.attr.wakeup_watermark =
+			sideband && !config->overwrite ? 1 : size / config->wake_divisor;
 		request.attr.write_backward = config->overwrite && !sideband;
 
 		set->fds[i] = opener->open(opener, &request);
@@ -88,17 +91,16 @@ static int open_rings(struct ring_set *set, const struct ring_set_config *config
 static int open_largest_rings(struct ring_set *set, const struct ring_set_config *config,
 			      const struct perf_opener *opener, struct error *err)
 {
-	size_t size = config->sample_bytes;
-
+	set->sample_bytes = config->sample_bytes;
 	do {
-		int r = open_rings(set, config, size, opener, err);
+		int r = open_rings(set, config, opener, err);
 
 		if (r != -ENOBUFS)
 			return r;
 		close_rings(set);
 		set->shrunk = true;
-		size /= 2;
-	} while (size >= SMALLEST_RING_BYTES);
+		set->sample_bytes /= 2;
+	} while (set->sample_bytes >= SMALLEST_RING_BYTES);
 
 	error_say(err, -ENOBUFS, "even the smallest rings exceed the locked-memory limit");
 	error_remedy(err,
@@ -135,17 +137,30 @@ int ring_set_new(const struct ring_set_config *config, const struct perf_opener 
 
 size_t ring_set_size_bytes(const struct ring_set *set)
 {
-	return set->n_cpus *
-	       (set->rings[0].size + set->rings[set->n_cpus].size + 2 * getpagesize());
+	size_t size = 0;
+
+	for (size_t i = 0; i < 2 * set->n_cpus; i++)
+		size += getpagesize() + set->rings[i].size;
+	return size;
 }
 
-bool ring_set_sideband_full(const struct ring_set *set)
+static uint64_t newest_time_ns(const struct ring *ring, uint64_t head)
 {
+	uint64_t trailer = head - sizeof(struct record_trailer);
+
+	return *(const uint64_t *)ring_at(ring, trailer + offsetof(struct record_trailer, time_ns));
+}
+
+uint64_t ring_set_sideband_full_since(const struct ring_set *set)
+{
+	uint64_t since_ns = UINT64_MAX;
+
 	for (size_t i = set->n_cpus; i < 2 * set->n_cpus; i++) {
 		const struct ring *ring = &set->rings[i];
+		uint64_t head = ring_head(ring), used = head - ring_tail(ring);
 
-		if (ring_head(ring) - ring_tail(ring) + SIDEBAND_RECORD_MAX_BYTES > ring->size)
-			return true;
+		if (used > 0 && used + SIDEBAND_RECORD_MAX_BYTES > ring->size)
+			since_ns = MIN(since_ns, newest_time_ns(ring, head));
 	}
-	return false;
+	return since_ns;
 }

@@ -16,6 +16,7 @@ struct perf_opener;
 
 struct ring_set_config {
 	const struct cpu_list *cpus;
+	const struct cpu_list *sampled_cpus; /* the others get the smallest of sample rings */
 	size_t sample_bytes; /* wanted for each CPU, a power of two */
 	unsigned wake_divisor; /* wake when a sample ring is 1/N full */
 	bool overwrite;
@@ -27,6 +28,7 @@ struct ring_set {
 	/* The sample rings in the order of cpus, then the sideband rings. */
 	struct ring *rings;
 	int *fds;
+	size_t sample_bytes; /* for each sampled CPU */
 	bool shrunk; /* to fit the locked-memory allowance */
 };
 
@@ -36,8 +38,11 @@ void ring_set_free(struct ring_set *set);
 
 /* The locked memory of all rings. */
 size_t ring_set_size_bytes(const struct ring_set *set);
-/* Whether a sideband ring is so full that the kernel may have dropped a record. */
-bool ring_set_sideband_full(const struct ring_set *set);
+/*
+ * The time after which a full sideband ring may have dropped records, or UINT64_MAX. The kernel's
+ * LOST record comes too late for the samples in between, and only once something else happens.
+ */
+uint64_t ring_set_sideband_full_since(const struct ring_set *set);
 
 /* An event that counts nothing, and whose records can share a ring with any of ours. */
 struct perf_event_attr ring_set_dummy_attr(void);

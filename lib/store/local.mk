@@ -9,5 +9,9 @@ libperfkeep_a_SOURCES += \
 	lib/store/cache_layout.h \
 	lib/store/layout.c \
 	lib/store/layout.h \
+	lib/store/segment_file.c \
+	lib/store/segment_file.h \
+	lib/store/segment_writer.c \
+	lib/store/segment_writer.h \
 	lib/store/symbol_archive.c \
 	lib/store/symbol_archive.h

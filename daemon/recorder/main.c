@@ -1,0 +1,93 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include <getopt.h>
+#include <signal.h>
+#include <sys/stat.h>
+
+#include "log.h"
+#include "manager.h"
+#include "methods.h"
+#include "record/recording.h"
+#include "store/layout.h"
+
+#define EXIT_USAGE 2
+
+struct arguments {
+	const char *socket;
+	const char *store;
+};
+
+static const char help[] =
+	"Usage: perfkeepd [OPTION...]\n"
+	"Record the host's sessions into the store, in the foreground.\n"
+	"\n"
+	"  --socket PATH     the control socket (default: /run/perfkeep/control)\n"
+	"  --state-dir DIR   the store (default: /var/lib/perfkeep)\n"
+	"  --version\n";
+
+/* Returns an exit status, or -1 to go on. */
+static int parse_arguments(int argc, char **argv, struct arguments *ret)
+{
+	static const struct option options[] = {
+		{ "help", no_argument, NULL, 'h' },
+		{ "socket", required_argument, NULL, 's' },
+		{ "state-dir", required_argument, NULL, 'd' },
+		{ "version", no_argument, NULL, 'V' },
+		{},
+	};
+
+	for (int c; (c = getopt_long(argc, argv, "h", options, NULL)) != -1;) {
+		switch (c) {
+		case 's':
+			ret->socket = optarg;
+			break;
+		case 'd':
+			ret->store = optarg;
+			break;
+		case 'h':
+		case 'V':
+			fputs(c == 'h' ? help : PACKAGE_STRING "\n", stdout);
+			return EXIT_SUCCESS;
+		default:
+			return EXIT_USAGE;
+		}
+	}
+	if (optind == argc)
+		return -1;
+	log_message(LOG_ERR, NULL, "unexpected argument \"%s\"", argv[optind]);
+	return EXIT_USAGE;
+}
+
+static int serve(const struct arguments *arguments, struct error *err)
+{
+	_cleanup_(manager_done) struct manager manager = {};
+	const char *socket_path = control_socket_path(arguments->socket);
+	int r = manager_init(&manager, store_directory(arguments->store), err);
+
+	if (r == 0)
+		r = control_listen(socket_path, err);
+	if (r < 0)
+		return r;
+	r = control_server_new(manager.loop, r, daemon_methods, &manager, &manager.control, err);
+	if (r == 0)
+		r = manager_run(&manager, err);
+	unlink(socket_path);
+	return r;
+}
+
+int main(int argc, char **argv)
+{
+	struct arguments arguments = {};
+	int status = parse_arguments(argc, argv, &arguments);
+	struct error err;
+
+	if (status >= 0)
+		return status;
+	signal(SIGPIPE, SIG_IGN);
+	umask(0027);
+	recording_prepare_process();
+
+	if (serve(&arguments, &err) == 0)
+		return EXIT_SUCCESS;
+	log_failure(NULL, &err);
+	return EXIT_FAILURE;
+}

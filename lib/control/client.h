@@ -1,0 +1,10 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* client.h: one call to the daemon. */
+#pragma once
+
+#include "control/protocol.h"
+
+/* Borrows parameters, which may be NULL. The caller owns the reply's, in *ret if that is not NULL.
+ */
+int control_call(const char *socket_path, const char *method, struct json_object *parameters,
+		 struct json_object **ret, struct error *err);

@@ -1,0 +1,186 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "process/process_table.h"
+
+#include <stdio.h>
+
+#include "base/clock.h"
+#include "process/mapped_file.h"
+
+#define EXITED_LIFE_NS (500 * NS_PER_MS)
+
+struct process *process_table_find_process(const struct process_table *table, uint32_t pid)
+{
+	struct process *process;
+
+	HASH_FIND(hh, table->processes, &pid, sizeof(pid), process);
+	return process;
+}
+
+struct thread *process_table_find_slowly(struct process_table *table, uint32_t tid)
+{
+	struct thread *thread;
+
+	HASH_FIND(hh, table->threads, &tid, sizeof(tid), thread);
+	if (thread)
+		table->cache[tid % THREAD_CACHE_SIZE] = thread;
+	return thread;
+}
+
+static void unlist_process(struct process_table *table, struct process *process)
+{
+	if (process->listed)
+		HASH_DEL(table->processes, process);
+	process->listed = false;
+}
+
+static void free_process_if_empty(struct process_table *table, struct process *process)
+{
+	if (process->threads)
+		return;
+	unlist_process(table, process);
+	address_space_done(&process->space);
+	free(process);
+}
+
+static void revive(struct process_table *table, struct thread *thread)
+{
+	if (!thread->exited)
+		return;
+	DL_DELETE2(table->exited, thread, prev_exited, next_exited);
+	thread->exited = false;
+	thread->process->n_running++;
+}
+
+static void remove_thread(struct process_table *table, struct thread *thread)
+{
+	struct process *process = thread->process;
+
+	revive(table, thread);
+	process->n_running--;
+	table->cache[thread->tid % THREAD_CACHE_SIZE] = NULL;
+	HASH_DEL(table->threads, thread);
+	DL_DELETE(process->threads, thread);
+	free(thread);
+	free_process_if_empty(table, process);
+}
+
+static struct process *ensure_process(struct process_table *table, uint32_t pid)
+{
+	struct process *process = process_table_find_process(table, pid);
+
+	if (process)
+		return process;
+	process = calloc(1, sizeof(*process));
+	if (!process)
+		return NULL;
+	process->pid = pid;
+	HASH_ADD(hh, table->processes, pid, sizeof(pid), process);
+	process->listed = !HASH_ADD_FAILED(process);
+	return process;
+}
+
+static struct thread *add_thread(struct process_table *table, uint32_t pid, uint32_t tid)
+{
+	struct process *process = ensure_process(table, pid);
+	struct thread *thread;
+
+	if (!process)
+		return NULL;
+	thread = calloc(1, sizeof(*thread));
+	if (thread) {
+		*thread = (struct thread){ .tid = tid, .process = process };
+		HASH_ADD(hh, table->threads, tid, sizeof(tid), thread);
+	}
+	if (!thread || HASH_ADD_FAILED(thread)) {
+		free(thread);
+		free_process_if_empty(table, process);
+		return NULL;
+	}
+	DL_APPEND(process->threads, thread);
+	process->n_running++;
+	return thread;
+}
+
+struct thread *process_table_ensure(struct process_table *table, uint32_t pid, uint32_t tid)
+{
+	struct thread *thread = process_table_find(table, tid);
+
+	if (thread && thread->process->pid == pid) {
+		revive(table, thread);
+		return thread;
+	}
+	if (thread)
+		remove_thread(table, thread);
+	return add_thread(table, pid, tid);
+}
+
+void process_table_fork(struct process_table *table, const struct task_body *fork)
+{
+	struct process *namesake = process_table_find_process(table, fork->tid);
+	struct thread *child = process_table_find(table, fork->tid), *parent;
+
+	/* Whoever had the number before is gone. */
+	if (namesake)
+		unlist_process(table, namesake);
+	if (child)
+		remove_thread(table, child);
+
+	child = add_thread(table, fork->pid, fork->tid);
+	parent = process_table_find(table, fork->parent_tid);
+	if (!child || !parent || parent == child)
+		return;
+	thread_rename(child, parent->comm);
+	if (fork->pid == fork->tid) {
+		child->process->parent_pid = fork->parent_pid;
+		address_space_copy(&child->process->space, &parent->process->space);
+	}
+}
+
+void process_table_exec(struct process_table *table, struct thread *thread, uint64_t time_ns)
+{
+	struct process *process = thread->process;
+	struct thread *other;
+
+	/* A thread that execs takes its leader's number, and no EXIT comes for its own. */
+	DL_FOREACH(process->threads, other) {
+		other->serial = 0;
+		if (other != thread)
+			process_table_exit(table, other, time_ns);
+	}
+	address_space_done(&process->space);
+	process->serial = process->stack_cut_serial = 0;
+}
+
+void process_table_exit(struct process_table *table, struct thread *thread, uint64_t time_ns)
+{
+	if (thread->exited)
+		return;
+	thread->exited = true;
+	thread->seen_ns = time_ns;
+	DL_APPEND2(table->exited, thread, prev_exited, next_exited);
+	if (--thread->process->n_running == 0)
+		binary_cache_unpin_process(&table->files->binaries, thread->process->pid);
+}
+
+void thread_rename(struct thread *thread, const char *comm)
+{
+	*(char *)mempcpy(thread->comm, comm, strnlen(comm, COMM_SIZE - 1)) = '\0';
+	thread->serial = 0;
+}
+
+void process_table_expire(struct process_table *table, uint64_t time_ns)
+{
+	struct thread *thread, *next;
+
+	DL_FOREACH_SAFE2(table->exited, thread, next, next_exited)
+		if (thread->seen_ns + EXITED_LIFE_NS < time_ns)
+			remove_thread(table, thread);
+}
+
+void process_table_done(struct process_table *table)
+{
+	struct thread *thread, *next;
+
+	HASH_ITER(hh, table->threads, thread, next)
+		remove_thread(table, thread);
+}

@@ -1,0 +1,68 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* process_table.h: who runs what, as of the last record applied. Not thread-safe. */
+#pragma once
+
+#include "base/hash.h"
+#include "capture/records.h"
+#include "process/address_space.h"
+
+#define THREAD_CACHE_SIZE 256
+
+struct file_locator;
+struct mapped_file_table;
+
+/* A serial is that of the last segment told of the thing as it now is. */
+struct process {
+	uint32_t pid, parent_pid;
+	uint32_t serial, stack_cut_serial;
+	struct address_space space;
+	struct thread *threads; /* it lives as long as they do */
+	unsigned n_running;
+	bool listed;
+	UT_hash_handle hh;
+};
+
+struct thread {
+	uint32_t tid;
+	uint32_t serial;
+	struct process *process;
+	uint64_t seen_ns;
+	char comm[COMM_SIZE]; /* empty when unknown */
+	bool exited;
+	struct thread *prev, *next; /* in its process */
+	struct thread *prev_exited, *next_exited;
+	UT_hash_handle hh;
+};
+
+/* Set files, which it borrows, and zero the rest. */
+struct process_table {
+	struct mapped_file_table *files;
+	struct process *processes;
+	struct thread *threads;
+	struct thread *exited; /* kept a moment, since a thread is sampled after its EXIT too */
+	struct thread *cache[THREAD_CACHE_SIZE];
+};
+
+struct process *process_table_find_process(const struct process_table *table, uint32_t pid);
+struct thread *process_table_find_slowly(struct process_table *table, uint32_t tid);
+
+static inline struct thread *process_table_find(struct process_table *table, uint32_t tid)
+{
+	struct thread *thread = table->cache[tid % THREAD_CACHE_SIZE];
+
+	return thread && thread->tid == tid ? thread : process_table_find_slowly(table, tid);
+}
+
+/* A running thread, added with its process if they are not known. NULL when out of memory. */
+struct thread *process_table_ensure(struct process_table *table, uint32_t pid, uint32_t tid);
+
+/* The parent must be known already, if it is to be inherited from. */
+void process_table_fork(struct process_table *table, const struct task_body *fork);
+/* Drops the process's mappings and its other threads. */
+void process_table_exec(struct process_table *table, struct thread *thread, uint64_t time_ns);
+void process_table_exit(struct process_table *table, struct thread *thread, uint64_t time_ns);
+void thread_rename(struct thread *thread, const char *comm);
+
+/* Drops the threads that had exited well before the time. */
+void process_table_expire(struct process_table *table, uint64_t time_ns);
+void process_table_done(struct process_table *table);

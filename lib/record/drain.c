@@ -1,0 +1,318 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "record/drain.h"
+
+#include <sys/eventfd.h>
+#include <sys/resource.h>
+
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "base/thread.h"
+#include "capture/perf_clock.h"
+#include "record/flight_recorder.h"
+
+#define TICK_NS NS_PER_SEC
+#define HURRIED_TICK_NS                                                           \
+	(100 * NS_PER_MS) /* while samples wait, so that they are not a tick late \
+			   */
+#define CPU_CHECK_INTERVAL_NS (3 * NS_PER_SEC)
+/* Short enough to catch a process that lives 20 ms, long enough to batch a storm of them. */
+#define SIDEBAND_PAUSE_NS (8 * NS_PER_MS)
+#define ARCHIVE_PATIENCE_NS (20 * NS_PER_SEC)
+#define DRAIN_NICENESS (-10)
+
+/* The ring descriptors follow these. */
+enum {
+	POLL_REQUEST,
+	POLL_LOADERS,
+	POLL_ARCHIVIST,
+	POLL_RINGS
+};
+
+static uint64_t next_deadline_ns(const struct recording *r)
+{
+	uint64_t deadline_ns = MIN(r->timers.tick_ns, r->timers.follow_up_ns);
+
+	if (!r->request.active)
+		deadline_ns = MIN(deadline_ns, r->timers.end_ns);
+	return deadline_ns;
+}
+
+static void sleep_until_needed(struct recording *r)
+{
+	size_t n_polled = POLL_RINGS + r->rings->n_cpus * (r->timers.sideband_muted ? 1 : 2);
+	uint64_t deadline_ns = next_deadline_ns(r), now_ns = perf_clock_now_ns();
+	struct timespec timeout = timespec_from_ns(deadline_ns - MIN(now_ns, deadline_ns));
+
+	ppoll(r->polled, n_polled, &timeout, NULL);
+}
+
+static void begin_request(struct recording *r, enum recording_request kind, bool by_caller)
+{
+	if (kind == RECORDING_PAUSE || kind == RECORDING_STOP)
+		sampler_enable(r->sampler, false);
+	r->request.active = true;
+	r->request.result = 0;
+	r->request.by_caller = by_caller;
+	r->request.kind = kind;
+	r->request.since_ns = perf_clock_now_ns();
+	r->polled[POLL_REQUEST].events = 0;
+}
+
+static bool has_run_its_course(struct recording *r)
+{
+	return perf_clock_now_ns() >= r->timers.end_ns || target_is_gone(&r->target) ||
+	       (r->segmenter.config.single_file && r->segmenter.state == SEGMENTER_FAILED);
+}
+
+/* Returns whether one has begun. */
+static bool take_request(struct recording *r)
+{
+	eventfd_t ignored;
+
+	if (r->request.active)
+		return false;
+	if (r->polled[POLL_REQUEST].revents && eventfd_read(r->request_fd, &ignored) == 0) {
+		pthread_mutex_lock(&r->lock);
+		r->request.kind = r->asked_kind;
+		pthread_mutex_unlock(&r->lock);
+		begin_request(r, r->request.kind, true);
+	} else if (has_run_its_course(r)) {
+		begin_request(r, RECORDING_STOP, false);
+	}
+	return r->request.active;
+}
+
+/*
+ * After news of processes, listen again only after a pause. And while a new file is held but not
+ * yet sampled, look at the samples early: it might be rewritten the moment its process exits.
+ */
+static void plan_follow_up(struct recording *r, bool heard_sideband, uint64_t now_ns)
+{
+	struct drain_timers *t = &r->timers;
+
+	if (heard_sideband && !(t->sideband_muted && now_ns < t->follow_up_ns)) {
+		t->sideband_muted = true;
+		t->follow_up_delay_ns = SIDEBAND_PAUSE_NS;
+		t->follow_up_ns = now_ns + t->follow_up_delay_ns;
+	} else if (now_ns >= t->follow_up_ns) {
+		bool holds_files = r->pipeline->context.files.binaries.n_pinned > 0;
+
+		t->sideband_muted = false;
+		t->follow_up_delay_ns *= 2;
+		t->follow_up_ns = holds_files && t->follow_up_delay_ns < TICK_NS / 2 ?
+					  now_ns + t->follow_up_delay_ns :
+					  UINT64_MAX;
+	}
+}
+
+/* Returns the time up to which every record has been dealt with. */
+static uint64_t sweep(struct recording *r, uint64_t now_ns, bool request_is_new)
+{
+	struct record_sink sink = r->flight_recorder ? flight_recorder_sink(r->flight_recorder) :
+						       pipeline_sink(r->pipeline);
+	uint64_t full_since_ns = ring_set_sideband_full_since(r->rings);
+	uint64_t n_sideband = r->pipeline->n_sideband;
+
+	pipeline_wake(r->pipeline, now_ns);
+	if (full_since_ns != UINT64_MAX)
+		pipeline_request_rescan(r->pipeline, full_since_ns);
+	if (ring_merge_sweep(r->merge, &sink) > 0) {
+		segmenter_add_lost(&r->segmenter, 1); /* at the least */
+		pipeline_request_rescan(r->pipeline, now_ns);
+	}
+	plan_follow_up(r, r->pipeline->n_sideband != n_sideband, now_ns);
+	if (!r->flight_recorder)
+		return pipeline_advance(r->pipeline, now_ns);
+
+	if (!r->request.active || r->request.kind == RECORDING_RESUME ||
+	    r->request.kind == RECORDING_PAUSE)
+		return now_ns;
+	if (request_is_new)
+		r->request.result =
+			flight_recorder_snapshot(r->flight_recorder, r->request.since_ns);
+	return pipeline_advance(r->pipeline, r->request.since_ns);
+}
+
+static void publish_status(struct recording *r)
+{
+	const struct archivist *archivist = &r->pipeline->context.archivist;
+	uint64_t last_sample_ns = r->pipeline->samples.last_time_ns;
+	LOCK_SCOPE(&r->lock);
+
+	r->status.state = r->state;
+	r->status.awake_ns = clock_now_ns(CLOCK_MONOTONIC);
+	r->status.tally = r->tally;
+	r->status.tally.last_sample_ns =
+		last_sample_ns ? last_sample_ns + r->segmenter.wall_offset_ns : 0;
+	if (r->status.archive_failures != archivist->n_failures) {
+		r->status.archive_failures = archivist->n_failures;
+		r->status.archive_failure = archivist->last_failure;
+	}
+}
+
+static void resume(struct recording *r)
+{
+	bool waits_for_exec = r->target.scope == SAMPLER_COMMAND && r->segmenter.serial == 0;
+
+	if (!r->flight_recorder)
+		segmenter_open(&r->segmenter);
+	if (!waits_for_exec)
+		sampler_enable(r->sampler, true);
+	r->state = RECORDING_RUNNING;
+}
+
+static void carry_out(struct recording *r, enum recording_request kind)
+{
+	if (kind == RECORDING_RESUME) {
+		resume(r);
+	} else if (r->flight_recorder || kind != RECORDING_ROTATE) {
+		if (!r->flight_recorder)
+			pipeline_settle_lost(r->pipeline, sampler_count_lost(r->sampler));
+		if (r->segmenter.state != SEGMENTER_CLOSED)
+			segmenter_close(&r->segmenter, kind == RECORDING_PAUSE ? "paused" : NULL);
+	} else if (r->state == RECORDING_RUNNING) {
+		segmenter_rotate(&r->segmenter);
+	}
+
+	if (kind == RECORDING_PAUSE)
+		r->state = RECORDING_PAUSED;
+	if (kind == RECORDING_STOP) {
+		segment_writer_wait(r->writer);
+		segmenter_tick(&r->segmenter); /* counts what the disk did not take */
+		r->state = RECORDING_ENDED;
+	}
+}
+
+/* Whoever asks for a seal expects all samples up to then in the segment, and their names kept. */
+static void finish_request(struct recording *r, uint64_t done_ns, uint64_t now_ns)
+{
+	bool archiving = work_queue_pending(r->pipeline->context.archivist.queue) > 0 &&
+			 now_ns - r->request.since_ns < ARCHIVE_PATIENCE_NS;
+
+	if (r->request.kind != RECORDING_RESUME && (done_ns < r->request.since_ns || archiving))
+		return;
+	carry_out(r, r->request.kind);
+	r->request.active = false;
+	r->polled[POLL_REQUEST].events = POLLIN;
+	publish_status(r);
+
+	pthread_mutex_lock(&r->lock);
+	if (r->request.by_caller || r->state == RECORDING_ENDED) {
+		r->asked = false;
+		r->answer = r->request.result;
+	}
+	pthread_cond_broadcast(&r->answered);
+	pthread_mutex_unlock(&r->lock);
+}
+
+static void check_cpus(struct recording *r, uint64_t now_ns)
+{
+	struct segment_gap gap = { .end_ns = now_ns + r->segmenter.wall_offset_ns };
+	struct cpu_list revived;
+
+	r->timers.cpu_check_ns = now_ns + CPU_CHECK_INTERVAL_NS;
+	sampler_revive_cpus(r->sampler, &revived);
+	/* One check may still see the time move that passed before the CPU left. */
+	gap.start_ns = gap.end_ns - 2 * (CPU_CHECK_INTERVAL_NS + TICK_NS);
+	cpu_list_foreach(cpu, &revived) {
+		snprintf(gap.cause, sizeof(gap.cause), "CPU %d was off line", cpu);
+		segmenter_add_gap(&r->segmenter, &gap);
+		pipeline_request_rescan(r->pipeline, now_ns);
+	}
+}
+
+static void follow_frequency_share(struct recording *r)
+{
+	double share;
+
+	pthread_mutex_lock(&r->lock);
+	share = r->status.frequency_share;
+	pthread_mutex_unlock(&r->lock);
+	if (share != r->frequency_share)
+		sampler_scale_frequency(r->sampler, share);
+	r->frequency_share = share;
+}
+
+static void tick(struct recording *r, uint64_t now_ns)
+{
+	bool samples_wait = backlog_first(&r->pipeline->backlog);
+
+	if (now_ns >= r->timers.cpu_check_ns)
+		check_cpus(r, now_ns);
+	follow_frequency_share(r);
+	segmenter_tick(&r->segmenter);
+	pipeline_tidy(r->pipeline);
+	publish_status(r);
+	r->timers.tick_ns = now_ns + (samples_wait ? HURRIED_TICK_NS : TICK_NS);
+}
+
+/* Rotation rides on a tick, which is moved a little either way to meet it. */
+static void align_tick(struct recording *r, uint64_t now_ns)
+{
+	uint64_t rotate_at_ns = r->segmenter.rotate_at_ns;
+
+	if (r->segmenter.state == SEGMENTER_OPEN && rotate_at_ns > now_ns &&
+	    rotate_at_ns < r->timers.tick_ns + TICK_NS / 10)
+		r->timers.tick_ns = rotate_at_ns;
+}
+
+static void *drain(void *argument)
+{
+	struct recording *r = argument;
+
+	/* A late drain loses samples. Where this is not allowed, the rings' slack has to do. */
+	setpriority(PRIO_PROCESS, gettid(), DRAIN_NICENESS);
+
+	while (r->state != RECORDING_ENDED) {
+		uint64_t now_ns, done_ns;
+		bool request_is_new;
+
+		sleep_until_needed(r);
+		request_is_new = take_request(r);
+		now_ns = perf_clock_now_ns();
+		done_ns = sweep(r, now_ns, request_is_new);
+		if (now_ns >= r->timers.tick_ns)
+			tick(r, now_ns);
+		if (r->request.active)
+			finish_request(r, done_ns, now_ns);
+		align_tick(r, now_ns);
+	}
+	eventfd_write(r->setup.notify_fd, 1);
+	return NULL;
+}
+
+int drain_start(struct recording *r, struct error *err)
+{
+	const struct context *context = &r->pipeline->context;
+	uint64_t now_ns = perf_clock_now_ns(), duration_ns = r->setup.options->duration_ns;
+	size_t n_cpus = r->rings->n_cpus;
+	int result;
+
+	r->request_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	if (r->request_fd < 0)
+		return error_errno(err, "cannot create an eventfd");
+	r->polled = calloc(POLL_RINGS + 2 * n_cpus, sizeof(*r->polled));
+	if (!r->polled)
+		return error_oom(err);
+	r->polled[POLL_REQUEST].fd = r->request_fd;
+	r->polled[POLL_LOADERS].fd = work_queue_fd(context->files.binaries.loaders);
+	r->polled[POLL_ARCHIVIST].fd = work_queue_fd(context->archivist.queue);
+	for (size_t i = 0; i < 2 * n_cpus; i++)
+		r->polled[POLL_RINGS + i].fd =
+			r->flight_recorder && i < n_cpus ? -1 : r->rings->fds[i];
+	for (size_t i = 0; i < POLL_RINGS + 2 * n_cpus; i++)
+		r->polled[i].events = POLLIN;
+
+	r->frequency_share = r->status.frequency_share = 1;
+	r->timers = (struct drain_timers){
+		.tick_ns = now_ns + TICK_NS,
+		.end_ns = duration_ns ? now_ns + duration_ns : UINT64_MAX,
+		.follow_up_ns = now_ns + SIDEBAND_PAUSE_NS,
+		.follow_up_delay_ns = SIDEBAND_PAUSE_NS,
+	};
+	result = thread_start("pk-drain", drain, r, &r->thread);
+	if (result < 0)
+		return error_set(err, result, "cannot start a thread");
+	r->has_thread = true;
+	return 0;
+}

@@ -1,0 +1,314 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "record/sample_writer.h"
+
+#include "base/text.h"
+#include "capture/sampler.h"
+#include "event/event.h"
+#include "process/proc_scan.h"
+#include "unwind/unwinder.h"
+
+#define NO_THREAD UINT32_MAX /* a task that has all but exited */
+
+/* One sample on its way. */
+struct draft {
+	struct sample_writer *writer;
+	const struct sample *sample;
+	struct thread *thread;
+	bool may_wait;
+	size_t n_kernel; /* entries of the chain before PERF_CONTEXT_USER */
+	const uint64_t *frames; /* the user's */
+	size_t n_frames;
+	enum {
+		STACK_AS_GIVEN,
+		STACK_WHOLE,
+		STACK_CUT
+	} stack;
+	bool unnamed;
+};
+
+/* Idle samples in an interrupt are real work, which the kernel's exclude_idle would drop too. */
+static bool is_idle(const struct sample_writer *w, const struct sample *sample,
+		    const struct perf_event_attr *attr)
+{
+	const struct kernel_map *kernel = &w->context->kernel;
+	bool measures_time =
+		sampler_is_clock(attr) || (attr->type == PERF_TYPE_HARDWARE &&
+					   (uint32_t)attr->config == PERF_COUNT_HW_CPU_CYCLES);
+
+	if (!measures_time)
+		return false;
+	if (sample->chain_length == 0 || w->in_pid_namespace || !kernel->hard_irq.start)
+		return address_range_has(&kernel->idle, sample->head->ip);
+	for (size_t i = 0; i < sample->chain_length; i++)
+		if (address_range_has(&kernel->hard_irq, sample->chain[i]) ||
+		    address_range_has(&kernel->soft_irq, sample->chain[i]))
+			return false;
+	return true;
+}
+
+static bool is_in_unit(const struct cgroup *cgroup, const char *unit)
+{
+	for (const char *at = cgroup ? strchr(cgroup->path, '/') : NULL; at;
+	     at = strchr(at + 1, '/')) {
+		const char *rest = text_after(at + 1, unit);
+
+		if (rest && (*rest == '/' || *rest == '\0'))
+			return true;
+	}
+	return false;
+}
+
+static struct thread *find_new_thread(struct sample_writer *w, const struct sample_head *head)
+{
+	struct process_table *table = &w->context->processes;
+	struct thread *thread;
+
+	if (head->tid == NO_THREAD || head->pid == NO_THREAD)
+		return NULL;
+	if (head->tid != 0)
+		return proc_scan_thread(table, head->pid, head->tid, head->time_ns);
+	thread = process_table_ensure(table, 0, 0);
+	if (thread)
+		thread_rename(thread, w->in_pid_namespace ? "[outside]" : "swapper");
+	return thread;
+}
+
+static inline struct thread *find_thread(struct sample_writer *w, const struct sample_head *head)
+{
+	struct thread *thread = process_table_find(&w->context->processes, head->tid);
+
+	if (unlikely(!thread || thread->process->pid != head->pid))
+		thread = find_new_thread(w, head);
+	if (likely(thread))
+		thread->seen_ns = head->time_ns;
+	return thread;
+}
+
+static inline void note_kernel_frame(struct context *context, uint64_t address)
+{
+	if (unlikely(!address_range_has(&context->kernel.text, address)) &&
+	    address < PERF_CONTEXT_MAX)
+		context_write_kernel_code(context, address);
+}
+
+/* Also finds where the kernel's part of the chain ends. */
+static inline void note_kernel_frames(struct draft *d)
+{
+	const struct sample *sample = d->sample;
+	struct context *context = d->writer->context;
+	size_t i = 0;
+
+	for (; i < sample->chain_length && sample->chain[i] != PERF_CONTEXT_USER; i++)
+		note_kernel_frame(context, sample->chain[i]);
+	d->n_kernel = i;
+	i += i < sample->chain_length;
+	d->frames = sample->chain + i;
+	d->n_frames = sample->chain_length - i;
+}
+
+static enum mapped_file_state load_file(const struct draft *d, struct mapping *mapping)
+{
+	enum mapped_file_state state = mapped_file_load(&d->writer->context->files, mapping,
+							d->thread->process->pid, d->thread->tid);
+
+	return state == MAPPED_FILE_PENDING && !d->may_wait ? MAPPED_FILE_MISSING : state;
+}
+
+/* False if the sample has to wait. */
+static bool note_mapping(struct draft *d, struct mapping *mapping)
+{
+	enum mapped_file_state state = load_file(d, mapping);
+
+	if (state == MAPPED_FILE_PENDING)
+		return false;
+	d->unnamed |= state == MAPPED_FILE_MISSING;
+	context_write_mapping(d->writer->context, d->thread, mapping, state);
+	return true;
+}
+
+/*
+ * Also ends the frames before the first caller that lies in no code. Without frame pointers the
+ * kernel's walk strays into data, and that could be a secret.
+ */
+static inline bool note_user_frames(struct draft *d, const uint64_t *frames, size_t *n_frames)
+{
+	uint32_t serial = d->writer->context->segmenter->serial;
+	uint64_t start = 0, length = 0;
+
+	for (size_t i = 0, n = *n_frames; i < n; i++) {
+		struct mapping *mapping;
+
+		if (likely(frames[i] - start < length))
+			continue;
+		mapping = address_space_find(&d->thread->process->space, frames[i]);
+		if (!mapping) {
+			*n_frames = MAX(i, 1);
+			break;
+		}
+		if (unlikely(mapping->serial != serial) && !note_mapping(d, mapping))
+			return false;
+		start = mapping->start;
+		length = mapping->end - start;
+	}
+	return true;
+}
+
+static enum unwind_lookup find_region(void *context, uint64_t address, struct unwind_region *ret)
+{
+	const struct draft *d = context;
+	struct mapping *mapping = address_space_find(&d->thread->process->space, address);
+
+	if (!mapping)
+		return UNWIND_REGION_NONE;
+	*ret = (struct unwind_region){ mapping->start, mapping->end, mapping->file_offset, NULL };
+	switch (load_file(d, mapping)) {
+	case MAPPED_FILE_READY:
+		ret->table = mapping->file->binary->table;
+		return ret->table ? UNWIND_REGION_FOUND : UNWIND_REGION_UNREADABLE;
+	case MAPPED_FILE_NO_ELF:
+		return UNWIND_REGION_FOUND;
+	case MAPPED_FILE_PENDING:
+		return UNWIND_REGION_PENDING;
+	default:
+		return UNWIND_REGION_UNREADABLE;
+	}
+}
+
+static bool unwind(struct draft *d)
+{
+	const struct sample *sample = d->sample;
+	const struct unwind_space space = { .find = find_region, .context = d };
+	const struct unwind_input input = {
+		.abi = sample->abi,
+		.registers = sample->registers,
+		.stack = sample->stack,
+		.stack_size = sample->stack_size,
+		.kernel_chain = d->frames,
+		.kernel_chain_length = d->n_frames,
+	};
+	enum unwind_result result = unwinder_walk(d->writer->unwinder, &input, &space,
+						  d->writer->frames, MAX_USER_FRAMES, &d->n_frames);
+
+	d->frames = d->writer->frames;
+	d->stack = result == UNWIND_WHOLE ? STACK_WHOLE : STACK_CUT;
+	return result != UNWIND_PENDING;
+}
+
+static inline bool note_user_part(struct draft *d)
+{
+	const struct sample_head *head = d->sample->head;
+	struct context *context = d->writer->context;
+	uint32_t serial = context->segmenter->serial;
+
+	if (unlikely(d->thread->serial != serial))
+		context_write_thread(context, d->thread);
+	if (d->sample->abi != PERF_SAMPLE_REGS_ABI_NONE && !unwind(d))
+		return false;
+	if (!note_user_frames(d, d->frames, &d->n_frames))
+		return false;
+	if (d->stack == STACK_CUT && d->thread->process->stack_cut_serial != serial)
+		context_write_stack_cut(context, d->thread);
+
+	/* The sampled address is not in the chain if there is none, or if it is a precise one. */
+	if ((head->header.misc & PERF_RECORD_MISC_CPUMODE_MASK) != PERF_RECORD_MISC_USER)
+		note_kernel_frame(context, head->ip);
+	else if (d->n_frames == 0 || d->frames[0] != head->ip)
+		return note_user_frames(d, &head->ip, &(size_t){ 1 });
+	return true;
+}
+
+static inline uint64_t *copy_words(uint64_t *to, const void *from, size_t count)
+{
+	return count ? mempcpy(to, from, count * sizeof(*to)) : to;
+}
+
+static inline uint64_t *encode_chain(const struct draft *d, uint64_t *out, size_t room)
+{
+	uint64_t *length = out++;
+
+	out = copy_words(out, d->sample->chain, d->n_kernel);
+	if (d->n_frames > 0 && room >= d->n_kernel + 4) {
+		*out++ = PERF_CONTEXT_USER;
+		out = copy_words(out, d->frames, MIN(d->n_frames, room - d->n_kernel - 3));
+		if (d->stack == STACK_CUT)
+			*out++ = STACK_CUT_FRAME;
+	}
+	*length = out - length - 1;
+	return out;
+}
+
+static inline void encode(const struct draft *d, size_t event, const struct perf_event_attr *attr)
+{
+	const struct sample *sample = d->sample;
+	struct segmenter *segmenter = d->writer->context->segmenter;
+	struct sample_head *head = segmenter_next(segmenter);
+	uint64_t *out = (uint64_t *)(head + 1);
+	size_t raw_words = sample->raw_size / 8, fixed_words = sizeof(*head) / 8 + 2 + raw_words;
+
+	*head = *sample->head;
+	head->id = event + 1;
+	/* A straggler must not come before the records that were just written for it. */
+	head->time_ns = segmenter->time_ns;
+	if (attr->sample_type & PERF_SAMPLE_PERIOD)
+		*out++ = sample->period;
+	if (attr->sample_type & PERF_SAMPLE_CALLCHAIN)
+		out = encode_chain(d, out, UINT16_MAX / 8 - MIN(fixed_words, UINT16_MAX / 8));
+	out = copy_words(out, sample->raw, raw_words);
+	*out++ = sample->cgroup;
+	head->header.size = (uint8_t *)out - (uint8_t *)head;
+
+	segmenter->info.samples++;
+	segmenter_add(segmenter, head->header.size);
+}
+
+static inline void count_stored(const struct draft *d)
+{
+	struct tally *tally = d->writer->tally;
+
+	tally->samples++;
+	tally->whole_stacks += d->stack == STACK_WHOLE;
+	tally->cut_stacks += d->stack == STACK_CUT;
+	tally->unnamed += d->unnamed;
+	d->writer->last_time_ns = d->sample->head->time_ns;
+}
+
+bool sample_writer_write(struct sample_writer *w, const struct sample *sample, size_t event,
+			 bool may_wait)
+{
+	const struct perf_event_attr *attr = &w->events->events[event].attr;
+	const struct sample_head *head = sample->head;
+	struct draft d = { .writer = w, .sample = sample, .may_wait = may_wait };
+	struct context *context = w->context;
+	struct segmenter *segmenter = context->segmenter;
+	struct cgroup *cgroup;
+
+	if (head->tid == 0 && is_idle(w, sample, attr)) {
+		w->tally->idle++;
+		return true;
+	}
+	cgroup = cgroup_table_find(&context->cgroups, sample->cgroup, head->time_ns);
+	if (w->unit && !is_in_unit(cgroup, w->unit)) {
+		w->tally->other_units++;
+		return true;
+	}
+	segmenter_advance(segmenter, head->time_ns);
+	if (!segmenter_admit(segmenter)) {
+		segmenter_add_lost(segmenter, 1);
+		return true;
+	}
+
+	if (unlikely(context->kernel_serial != segmenter->serial))
+		context_write_kernel(context);
+	if (cgroup && unlikely(cgroup->serial != segmenter->serial))
+		context_write_cgroup(context, cgroup);
+	note_kernel_frames(&d);
+	d.thread = find_thread(w, head);
+	if (!d.thread)
+		d.n_frames = 0;
+	else if (!note_user_part(&d))
+		return false;
+
+	encode(&d, event, attr);
+	count_stored(&d);
+	return true;
+}

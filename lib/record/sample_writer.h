@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* sample_writer.h: a kernel's sample in, a stored sample out. This is the hot path. */
+#pragma once
+
+#include "capture/sample.h"
+#include "record/context.h"
+
+#define MAX_USER_FRAMES 1000
+
+struct event_list;
+
+/* Set the first group, which it borrows, and zero the rest. */
+struct sample_writer {
+	struct context *context;
+	struct tally *tally;
+	const struct event_list *events;
+	struct unwinder *unwinder; /* if any event copies stacks */
+	const char *unit; /* the only one to keep, or NULL */
+	bool in_pid_namespace;
+
+	uint64_t last_time_ns;
+	uint64_t frames[MAX_USER_FRAMES + 1];
+};
+
+/*
+ * Stores the sample, or counts why not. Returns false if it has to be tried again once a loader
+ * has finished, which happens only if may_wait.
+ */
+bool sample_writer_write(struct sample_writer *writer, const struct sample *sample, size_t event,
+			 bool may_wait);

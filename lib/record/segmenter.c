@@ -1,0 +1,270 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "record/segmenter.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "capture/perf_clock.h"
+#include "capture/records.h"
+
+#define CHECK_INTERVAL_BYTES (256 * KIB)
+#define BATCH_BYTES (384 * KIB)
+/* Minutes of a fast recording; hours of an ordinary one. */
+#define MAX_QUEUED_BYTES (16 * MIB)
+#define CLOCK_STEP_NS (250 * NS_PER_MS)
+
+int segmenter_init(struct segmenter *s, const struct segmenter_config *config)
+{
+	char boot_id[sizeof(s->info.boot_id) + 1] = ""; /* and its newline */
+
+	*s = (struct segmenter){ .config = *config, .wall_offset_ns = perf_clock_wall_offset_ns() };
+	file_read_value(AT_FDCWD, "/proc/sys/kernel/random/boot_id", boot_id, sizeof(boot_id));
+	memcpy(s->info.boot_id, boot_id, sizeof(s->info.boot_id) - 1);
+	feature_set_host(&s->features);
+	return file_encoder_init(&s->encoder, config->compression_level);
+}
+
+void segmenter_done(struct segmenter *s)
+{
+	file_encoder_done(&s->encoder);
+	feature_set_done(&s->features);
+	segment_info_done(&s->info);
+}
+
+static uint64_t wall_time_ns(const struct segmenter *s)
+{
+	return s->time_ns + s->wall_offset_ns;
+}
+
+static void set_state(struct segmenter *s, enum segmenter_state state)
+{
+	s->state = state;
+	s->check_at_bytes = 0;
+}
+
+void segmenter_add_gap(struct segmenter *s, const struct segment_gap *gap)
+{
+	segment_info_add_gap(&s->info, gap);
+}
+
+static void end_gap(struct segmenter *s)
+{
+	if (!s->gap.cause[0])
+		return;
+	s->gap.end_ns = MAX(s->gap.start_ns, wall_time_ns(s));
+	segmenter_add_gap(s, &s->gap);
+	s->gap.cause[0] = '\0';
+}
+
+static void begin_gap(struct segmenter *s, uint64_t start_ns, const char *cause)
+{
+	end_gap(s);
+	s->gap.start_ns = start_ns;
+	snprintf(s->gap.cause, sizeof(s->gap.cause), "%.127s", cause);
+}
+
+void segmenter_add_record(struct segmenter *s, uint32_t type, uint16_t misc, const void *body,
+			  size_t body_size, const char *text)
+{
+	const struct record_trailer trailer = { .time_ns = s->time_ns, .id = 1 };
+	size_t length = text ? strnlen(text, PATH_MAX - 1) : 0;
+	size_t text_size = text ? ALIGN_UP(length + 1, 8) : 0;
+	struct perf_event_header *header = segmenter_next(s);
+	char *next = mempcpy(header + 1, body, body_size);
+
+	if (text)
+		memset(mempcpy(next, text, length), 0, text_size - length);
+	memcpy(next + text_size, &trailer, sizeof(trailer));
+	*header = (struct perf_event_header){
+		.type = type,
+		.misc = misc,
+		.size = sizeof(*header) + body_size + text_size + sizeof(trailer),
+	};
+	segmenter_add(s, header->size);
+}
+
+static void write_lost(struct segmenter *s)
+{
+	const struct lost_body lost = { .id = 1, .count = s->unwritten_lost };
+
+	if (lost.count == 0)
+		return;
+	segmenter_add_record(s, PERF_RECORD_LOST, 0, &lost, sizeof(lost), NULL);
+	s->info.lost += lost.count;
+	s->unwritten_lost = 0;
+}
+
+void segmenter_add_lost(struct segmenter *s, uint64_t count)
+{
+	s->config.tally->lost += count;
+	s->unwritten_lost += count;
+	if (s->state == SEGMENTER_OPEN)
+		write_lost(s);
+}
+
+/* What was taken for stored, and did not reach the disk after all. */
+static void write_off(struct segmenter *s, uint64_t samples, uint64_t lost)
+{
+	s->config.tally->samples -= samples;
+	s->config.tally->lost += samples;
+	s->unwritten_lost += samples + lost;
+}
+
+/* The segment stays as its last good commit left it. Its gaps pass on to the next. */
+static void abandon(struct segmenter *s, const struct error *cause)
+{
+	write_off(s, s->info.samples - s->committed.samples, s->info.lost - s->committed.lost);
+	begin_gap(s, s->committed.end_ns, cause->message);
+	set_state(s, SEGMENTER_FAILED);
+}
+
+static int submit(struct segmenter *s, bool seals)
+{
+	struct segment_batch *batch = malloc(sizeof(*batch));
+	uint64_t end_ns = wall_time_ns(s);
+	struct file_batch file;
+	struct error err;
+
+	s->info.end_ns = end_ns;
+	if (!batch || (seals ? file_encoder_seal(&s->encoder, &s->info, &file) :
+			       file_encoder_commit(&s->encoder, &file)) < 0) {
+		free(batch);
+		error_oom(&err);
+		abandon(s, &err);
+		return -ENOMEM;
+	}
+	*batch = (struct segment_batch){
+		.file = file,
+		.seals = seals,
+		.serial = s->serial,
+		.start_ns = s->committed.end_ns,
+		.end_ns = end_ns,
+		.samples = s->info.samples - s->committed.samples,
+		.lost = s->info.lost - s->committed.lost,
+	};
+	s->config.tally->raw_bytes += s->info.raw_bytes - s->committed.raw_bytes;
+	s->committed = (struct segment_progress){ end_ns, s->info.samples, s->info.lost,
+						  s->info.raw_bytes };
+	segment_writer_submit(s->config.writer, batch);
+	return 0;
+}
+
+static void begin_segment(struct segmenter *s)
+{
+	struct segment_info *info = &s->info;
+
+	s->serial++;
+	s->wall_offset_ns = perf_clock_wall_offset_ns();
+	s->rotate_at_ns = s->config.single_file ? UINT64_MAX : s->time_ns + s->config.rotate_ns;
+	end_gap(s);
+	info->start_ns = wall_time_ns(s);
+	info->sealed = false;
+	info->samples = info->lost = info->raw_bytes = info->n_build_ids = 0;
+	s->committed = (struct segment_progress){ .end_ns = info->start_ns };
+
+	feature_set_clock(&s->features, info->start_ns, s->time_ns);
+	file_encoder_begin(&s->encoder, s->config.events, s->config.n_events, &s->features, info);
+	set_state(s, SEGMENTER_OPEN);
+	write_lost(s);
+}
+
+void segmenter_open(struct segmenter *s)
+{
+	if (segmenter_is_open(s))
+		return;
+	begin_segment(s);
+	submit(s, false);
+}
+
+static void count_casualties(struct segmenter *s)
+{
+	struct segment_casualties casualties;
+	struct segment_gap gap;
+
+	if (!segment_writer_take_casualties(s->config.writer, &casualties))
+		return;
+	write_off(s, casualties.samples, casualties.lost);
+	gap = (struct segment_gap){ .start_ns = casualties.start_ns, .end_ns = casualties.end_ns };
+	snprintf(gap.cause, sizeof(gap.cause), "%.127s", casualties.cause.message);
+	segmenter_add_gap(s, &gap);
+	if (segmenter_is_open(s) && casualties.serial == s->serial)
+		abandon(s, &casualties.cause);
+}
+
+void segmenter_close(struct segmenter *s, const char *gap_cause)
+{
+	count_casualties(s);
+	/* One more try, so that the gap and the loss are on record if the disk has recovered. */
+	if (s->state == SEGMENTER_FAILED && !s->config.single_file)
+		begin_segment(s);
+	if (segmenter_is_open(s)) {
+		end_gap(s);
+		write_lost(s);
+		if (submit(s, true) == 0)
+			s->info.n_gaps = 0;
+	}
+	set_state(s, SEGMENTER_CLOSED);
+	if (gap_cause)
+		begin_gap(s, wall_time_ns(s), gap_cause);
+}
+
+void segmenter_rotate(struct segmenter *s)
+{
+	segmenter_close(s, NULL);
+	segmenter_open(s);
+}
+
+static void watch_disk(struct segmenter *s)
+{
+	struct segment_writer_status disk;
+
+	count_casualties(s);
+	segment_writer_status(s->config.writer, &disk);
+	if (s->state == SEGMENTER_OPEN && disk.queued_bytes > MAX_QUEUED_BYTES) {
+		begin_gap(s, wall_time_ns(s), "the disk was too slow");
+		set_state(s, SEGMENTER_CONGESTED);
+	} else if (s->state == SEGMENTER_CONGESTED && disk.queued_bytes < MAX_QUEUED_BYTES / 2) {
+		end_gap(s);
+		set_state(s, SEGMENTER_OPEN);
+		write_lost(s);
+	}
+}
+
+bool segmenter_make_room(struct segmenter *s)
+{
+	uint64_t limit = s->config.single_file ? UINT64_MAX : s->config.rotate_bytes;
+
+	if (s->state != SEGMENTER_OPEN)
+		return false;
+	if (s->info.raw_bytes >= limit && s->info.samples > 0)
+		segmenter_rotate(s);
+	else if (s->encoder.batch.size >= BATCH_BYTES)
+		submit(s, false);
+	watch_disk(s);
+	if (s->state != SEGMENTER_OPEN)
+		return false;
+	s->check_at_bytes = MIN(s->info.raw_bytes + CHECK_INTERVAL_BYTES, limit);
+	return true;
+}
+
+/* A segment has one offset to the wall clock, so a step, or a suspend, needs a new one. */
+static bool clock_has_stepped(const struct segmenter *s)
+{
+	return (uint64_t)llabs((int64_t)(perf_clock_wall_offset_ns() - s->wall_offset_ns)) >
+	       CLOCK_STEP_NS;
+}
+
+void segmenter_tick(struct segmenter *s)
+{
+	watch_disk(s);
+	if (s->state == SEGMENTER_FAILED && !s->config.single_file)
+		segmenter_open(s);
+	else if (s->state != SEGMENTER_OPEN)
+		return;
+	else if (s->time_ns >= s->rotate_at_ns || (!s->config.single_file && clock_has_stepped(s)))
+		segmenter_rotate(s);
+	else if (s->info.raw_bytes != s->committed.raw_bytes)
+		submit(s, false);
+}

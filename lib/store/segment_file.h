@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* segment_file.h: one segment on the disk, from its first batch to its seal. Every call blocks. */
+#pragma once
+
+#include "store/segment_writer.h"
+
+struct segment_file {
+	const struct segment_destination *destination;
+	struct disk_io *io;
+	uint64_t number; /* in its session; 0 until the session's directory has been read */
+	int directory_fd, fd; /* -1 between segments */
+	char name[NAME_MAX + 1];
+	uint64_t size; /* as last committed */
+	uint64_t synced_ns;
+};
+
+/* A failure ends the segment, which stays as its last commit left it. -ESTALE if it was deleted. */
+int segment_file_write(struct segment_file *file, const struct segment_batch *batch,
+		       struct error *err);
+void segment_file_close(struct segment_file *file);

@@ -1,0 +1,66 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/*
+ * segment_writer.h: puts batches on the disk from a thread of its own, so that no slow disk holds
+ * up whoever submits them. Any thread may call these.
+ */
+#pragma once
+
+#include <limits.h>
+
+#include "base/error.h"
+#include "perfdata/disk_io.h"
+#include "perfdata/file_encoder.h"
+
+struct segment_writer;
+
+enum segment_naming {
+	SEGMENT_NAMING_SESSION, /* directory is the store, name a session in it */
+	SEGMENT_NAMING_FILE, /* one file; an earlier one becomes NAME.old, as with perf */
+	SEGMENT_NAMING_STAMPED, /* NAME.TIME for each segment, as with perf --switch-output */
+};
+
+struct segment_destination {
+	enum segment_naming naming;
+	const char *directory;
+	const char *name;
+};
+
+/* The one at offset 0 starts a segment. Times are since the epoch. */
+struct segment_batch {
+	struct file_batch file;
+	bool seals;
+	uint32_t serial; /* of its segment */
+	uint64_t start_ns, end_ns;
+	uint64_t samples, lost; /* that it holds and that its LOST records count */
+	struct segment_batch *prev, *next;
+};
+
+/* The batches that failed, and the rest of their segments', since the last report. */
+struct segment_casualties {
+	uint32_t serial; /* of the latest, or 0 for none */
+	uint64_t start_ns, end_ns;
+	uint64_t samples, lost;
+	struct error cause;
+};
+
+struct segment_writer_status {
+	const char *io;
+	uint64_t queued_bytes, written_bytes;
+	uint64_t n_sealed;
+	char segment[NAME_MAX + 1]; /* the newest */
+	struct error error; /* until a batch succeeds again */
+};
+
+/* Borrows the destination's strings. Adds to notify_fd, an eventfd, at each seal or failure. */
+int segment_writer_new(const struct segment_destination *destination, enum disk_io_kind io,
+		       int notify_fd, struct segment_writer **ret, struct error *err);
+/* Writes what is queued first. */
+void segment_writer_free(struct segment_writer *writer);
+
+/* Owns the batch and its bytes, both from malloc(). */
+void segment_writer_submit(struct segment_writer *writer, struct segment_batch *batch);
+/* Until all batches submitted so far are written or have failed. */
+void segment_writer_wait(struct segment_writer *writer);
+void segment_writer_status(struct segment_writer *writer, struct segment_writer_status *ret);
+/* False if there are none. */
+bool segment_writer_take_casualties(struct segment_writer *writer, struct segment_casualties *ret);

@@ -1,0 +1,60 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
+"""A perfkeepd with a socket and a store of its own."""
+
+import contextlib
+import json
+import os
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Iterator, Sequence
+
+from harness.perf import Perf
+from harness.programs import PATIENCE_S, PERFKEEP, PERFKEEPD, Process, Result
+from harness.programs import background, run, wait_for
+
+
+@dataclass
+class Daemon:
+    process: Process
+    socket: Path
+    store: Path
+    log: Path
+
+    def __call__(self, *argv: object, status: int | None = 0) -> Result:
+        """Runs a perfkeep subcommand against this daemon and its store."""
+        where = {"PERFKEEP_SOCKET": str(self.socket), "PERFKEEP_STATE_DIR": str(self.store)}
+        return run(PERFKEEP, *argv, status=status, env=os.environ | where)
+
+    def status(self, session: str) -> Any:
+        return json.loads(self("status", "--json", session).stdout)["sessions"][0]
+
+    def segments(self, session: str) -> list[Path]:
+        return sorted((self.store / "sessions" / session).glob("*.perf.data"))
+
+    @property
+    def perf(self) -> Perf:
+        return Perf(self.store / "symbols")
+
+    def is_ready(self) -> bool:
+        assert self.process.poll() is None, self.log.read_text()
+        return self("status", status=None).returncode == 0
+
+
+@contextlib.contextmanager
+def running_daemon(
+    directory: Path, *options: object, wrapper: Sequence[object] = (), **popen: Any
+) -> Iterator[Daemon]:
+    """Serves directory/store. Unless the test has ended it, it must exit cleanly afterwards."""
+    store, log = directory / "store", directory / "daemon.log"
+    # A socket's path is limited to 107 bytes.
+    with tempfile.TemporaryDirectory() as short, log.open("a") as log_file:
+        socket = Path(short) / "control"
+        argv = [*wrapper, PERFKEEPD, "--socket", socket, "--state-dir", store, *options]
+        with background(*argv, stderr=log_file, **popen) as process:
+            daemon = Daemon(process, socket, store, log)
+            wait_for(daemon.is_ready, "the daemon")
+            yield daemon
+            if process.returncode is None:
+                process.terminate()
+                assert process.wait(PATIENCE_S) == 0, log.read_text()
