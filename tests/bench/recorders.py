@@ -9,7 +9,7 @@ import statistics
 import subprocess
 import tempfile
 import time
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 from pathlib import Path
 from typing import Callable, ContextManager, Iterator, Sequence
 
@@ -79,7 +79,7 @@ def perf(directory: Path, options: Sequence[object]) -> Iterator[Recorder]:
             process.send_signal(signal.SIGINT)
             usage = os.wait4(process.pid, 0)[2]
             process.returncode = 0
-            return usage.ru_utime + usage.ru_stime
+            return float(usage.ru_utime + usage.ru_stime)
 
         os.close(commands)
         os.close(answers)
@@ -146,7 +146,7 @@ def compare(
     ]
 
     def summary(costs: Sequence[Cost]) -> Cost:
-        cpu_us, size, _, memory, inspected = map(statistics.median, zip(*map(astuple, costs)))
-        return Cost(cpu_us, size, max(cost.lost for cost in costs), memory, inspected)
+        medians = Cost(*(statistics.median(column) for column in zip(*map(astuple, costs))))
+        return replace(medians, lost=max(cost.lost for cost in costs))
 
     return summary([turn[0] for turn in turns]), summary([turn[1] for turn in turns])

@@ -33,7 +33,7 @@ def always_on(directory: Path, rotate_s: int, segments: int) -> list[tuple[float
         before = [(recorders.cpu_s(each.pid), each.size()) for each in running]
         seconds = rotate_s * segments
         time.sleep(seconds)
-        return [
+        costs = [
             (
                 (recorders.cpu_s(each.pid) - cpu_s) / seconds * 100,
                 (each.size() - size) / seconds / 1000,
@@ -41,6 +41,7 @@ def always_on(directory: Path, rotate_s: int, segments: int) -> list[tuple[float
             )
             for each, (cpu_s, size) in zip(running, before)
         ]
+    return costs
 
 
 def always_on_5s(directory: Path) -> Iterator[Figure]:
@@ -77,11 +78,12 @@ def page_faults(directory: Path) -> Iterator[Figure]:
     load = compile_workload("faults", directory / "faults")
     options, script = ["-e", "page-faults", "-c", 1], f"{load} 2000000 & {load} 2000000; wait"
     # By default perfkeep records stacks and perf does not, so there are three ways to be alike.
-    for label, our_stacks, perfs_stacks in (
+    ways: list[tuple[str, list[str], list[str]]] = [
         ("defaults", [], []),
         ("both with stacks", ["-g"], ["-g"]),
         ("neither", ["--call-graph", "none"], []),
-    ):
+    ]
+    for label, our_stacks, perfs_stacks in ways:
         ours, perfs = recorders.compare(
             directory, [*options, *our_stacks], [*options, *perfs_stacks], script
         )
