@@ -20,6 +20,7 @@ PKG_CHECK_MODULES([DEPS], [
 	libdw
 	libelf
 	liblzma
+	libprotobuf-c
 	libsystemd >= 247
 	liburing >= 2.0
 	libxxhash >= 0.8
@@ -28,6 +29,10 @@ PKG_CHECK_MODULES([DEPS], [
 ])
 # libpfm4 is loaded only when a name needs it, so its header is enough.
 AC_CHECK_HEADER([perfmon/pfmlib.h], [], [AC_MSG_ERROR([the headers of libpfm4 are missing])])
+AC_SEARCH_LIBS([cplus_demangle], [iberty], [], [AC_MSG_ERROR([libiberty is missing])])
+AC_SEARCH_LIBS([dlopen], [dl])
+AC_CHECK_PROG([PROTOC_C], [protoc-c], [protoc-c])
+AS_IF([test -z "$PROTOC_C"], [AC_MSG_ERROR([protoc-c is missing])])
 AC_CHECK_HEADER([uthash.h], [], [AC_MSG_ERROR([uthash.h is missing])])
 
 AC_ARG_WITH([cmocka], [AS_HELP_STRING([--without-cmocka], [leave out the unit tests])])

@@ -14,6 +14,13 @@
 	X(rotate)           \
 	X(status)           \
 	X(segments)         \
+	X(top)              \
+	X(report)           \
+	X(flamegraph)       \
+	X(diff)             \
+	X(extract)          \
+	X(convert)          \
+	X(bundle)           \
 	X(events)           \
 	X(counters)
 

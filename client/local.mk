@@ -1,20 +1,32 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 bin_PROGRAMS += perfkeep
 perfkeep_SOURCES = \
+	client/bundle.c \
 	client/child.c \
 	client/child.h \
 	client/command.c \
 	client/command.h \
 	client/commands.h \
+	client/convert.c \
 	client/counters.c \
 	client/daemon_arguments.c \
 	client/daemon_arguments.h \
+	client/diff.c \
 	client/events.c \
+	client/extract.c \
+	client/extract.h \
+	client/flamegraph.c \
+	client/flamegraph.h \
 	client/main.c \
+	client/output.c \
+	client/output.h \
 	client/pause.c \
+	client/query.c \
+	client/query.h \
 	client/record.c \
 	client/recording_arguments.c \
 	client/recording_arguments.h \
+	client/report.c \
 	client/resume.c \
 	client/rotate.c \
 	client/segments.c \
@@ -24,4 +36,7 @@ perfkeep_SOURCES = \
 	client/status.c \
 	client/stop.c \
 	client/table.c \
-	client/table.h
+	client/table.h \
+	client/tool.c \
+	client/tool.h \
+	client/top.c

@@ -17,17 +17,19 @@ libperfkeep_a_SOURCES += \
 	lib/base/error.h \
 	lib/base/file.c \
 	lib/base/file.h \
+	lib/base/gzip.c \
+	lib/base/gzip.h \
 	lib/base/hash.h \
 	lib/base/json.c \
 	lib/base/json.h \
 	lib/base/macros.h \
 	lib/base/quantity.c \
 	lib/base/quantity.h \
-	lib/base/untrusted_file.c \
-	lib/base/untrusted_file.h \
 	lib/base/text.c \
 	lib/base/text.h \
 	lib/base/thread.c \
 	lib/base/thread.h \
+	lib/base/untrusted_file.c \
+	lib/base/untrusted_file.h \
 	lib/base/work_queue.c \
 	lib/base/work_queue.h

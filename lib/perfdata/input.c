@@ -63,6 +63,9 @@ static int fill_window(struct perfdata_input *input, struct error *err)
 	size_t room = record_window_make_room(window);
 	ssize_t n;
 
+	/* Many files are opened for their headers alone. */
+	if (input->read_offset == 0)
+		room = sizeof(struct perfdata_header);
 	if (input->seekable)
 		n = TEMP_FAILURE_RETRY(pread(input->fd, window->bytes + window->end, room,
 					     (off_t)input->read_offset));

@@ -338,6 +338,11 @@ const char *scan_path(const struct scan *scan)
 	return text_equal(path, "-") ? "standard input" : path;
 }
 
+size_t scan_n_opened(const struct scan *scan)
+{
+	return scan->n_opened;
+}
+
 const struct selection *scan_selection(const struct scan *scan)
 {
 	return scan->selection;

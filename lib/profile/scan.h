@@ -37,6 +37,7 @@ int scan_next_record(struct scan *scan, struct decoded_record *ret, uint64_t *re
 
 /* All borrowed. The coverage is complete once scan_next_file() has returned 0. */
 const char *scan_path(const struct scan *scan);
+size_t scan_n_opened(const struct scan *scan); /* of its sources, the current one included */
 const struct selection *scan_selection(const struct scan *scan);
 const struct source_list *scan_sources(const struct scan *scan);
 const struct coverage *scan_coverage(const struct scan *scan);

@@ -1,0 +1,214 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "profile/binary.h"
+
+#include <libgen.h>
+
+#include "base/cleanup.h"
+#include "base/error.h"
+#include "base/text.h"
+#include "base/untrusted_file.h"
+#include "profile/debuginfod.h"
+#include "profile/demangle.h"
+#include "profile/source_lines.h"
+#include "store/cache_layout.h"
+#include "store/layout.h"
+#include "store/symbol_archive.h"
+#include "symbols/debug_file.h"
+#include "symbols/elf_file.h"
+#include "symbols/elf_notes.h"
+#include "symbols/kallsyms.h"
+#include "unwind/unwind_table.h"
+
+/* Its .build-id folder is laid out much like an archive's, with files in place of entries. */
+#define SYSTEM_DEBUG_FILES "/usr/lib/debug"
+
+void symbol_search_add(struct symbol_search *search, const char *directory)
+{
+	_cleanup_free_ char *path = realpath(directory, NULL);
+
+	for (size_t i = 0; i < search->n_archives; i++)
+		if (text_equal(search->archives[i], path))
+			return;
+	if (path && search->n_archives < SYMBOL_SEARCH_MAX_ARCHIVES)
+		search->archives[search->n_archives++] = take_ptr(path);
+}
+
+static void add_below(struct symbol_search *search, const char *directory, const char *name)
+{
+	char path[PATH_MAX];
+
+	if (directory && snprintf(path, sizeof(path), "%s/%s", directory, name) < PATH_MAX)
+		symbol_search_add(search, path);
+}
+
+void symbol_search_add_usual(struct symbol_search *search, const struct selection *selection)
+{
+	for (size_t i = 0; i < selection->n_files; i++) {
+		_cleanup_free_ char *path = realpath(selection->files[i], NULL);
+		struct segment_name name;
+		bool is_segment = path && segment_name_parse(strrchr(path, '/') + 1, &name) == 0;
+
+		/* A segment in its store, or else perhaps an unpacked bundle. */
+		add_below(search, path ? dirname(path) : NULL,
+			  is_segment ? "../../" STORE_SYMBOLS : STORE_SYMBOLS);
+	}
+	add_below(search, store_directory(selection->state_dir), STORE_SYMBOLS);
+	add_below(search, getenv("HOME"), ".debug");
+}
+
+void symbol_search_done(struct symbol_search *search)
+{
+	for (size_t i = 0; i < search->n_archives; i++)
+		free(search->archives[i]);
+	debuginfod_free(search->debuginfod);
+}
+
+static int open_root(void)
+{
+	return open("/", O_PATH | O_DIRECTORY | O_CLOEXEC);
+}
+
+/* Opens an ELF file of the binary's build that has the section, unless that is NULL. */
+static int open_build(const struct binary *binary, const char *path, const char *section)
+{
+	_cleanup_(elf_file_done) struct elf_file elf = {};
+	_cleanup_close_ int root_fd = open_root();
+	struct stat st;
+	_cleanup_close_ int fd = untrusted_file_open(root_fd, path, UNTRUSTED_FOLLOW_LINKS, &st);
+
+	if (fd < 0 || elf_file_init(fd, &elf, NULL) < 0 ||
+	    (binary->id.size && memcmp(&elf.build_id, &binary->id, sizeof(binary->id)) != 0) ||
+	    (section && !elf_file_section(&elf, section)))
+		return -ENOENT;
+	return take_fd(fd);
+}
+
+int binary_open_original(const struct binary *binary)
+{
+	return binary->path[0] == '/' ? open_build(binary, binary->path, NULL) : -ENOENT;
+}
+
+static int open_separate_debug_file(const struct binary *binary)
+{
+	_cleanup_(elf_file_done) struct elf_file elf = {};
+	_cleanup_close_ int root_fd = open_root(), fd = binary_open_original(binary);
+
+	if (fd < 0 || elf_file_init(fd, &elf, NULL) < 0)
+		return -ENOENT;
+	return debug_file_open(&elf, root_fd, binary->path, elf.build_id.size > 0);
+}
+
+static int open_in_archive(const struct binary *binary, const char *archive, const char *section)
+{
+	static const char *const names[] = { CACHE_DEBUG, CACHE_ELF, CACHE_VDSO };
+	struct build_id_text id = build_id_format(&binary->id);
+	char path[PATH_MAX];
+	int fd;
+
+	if (binary->id.size == 0)
+		return -ENOENT;
+	snprintf(path, sizeof(path), "%s/.build-id/%.2s/%s.debug", archive, id.text, id.text + 2);
+	fd = open_build(binary, path, section);
+	for (size_t i = 0; fd < 0 && i < ARRAY_SIZE(names); i++)
+		if (cache_entry_path(archive, &binary->id, names[i], path) == 0)
+			fd = open_build(binary, path, section);
+	return fd;
+}
+
+static int open_with_section(const struct binary *binary, const struct symbol_search *search,
+			     const char *section)
+{
+	int fd = binary->path[0] == '/' ? open_build(binary, binary->path, section) : -ENOENT;
+
+	for (size_t i = 0; fd < 0 && i < search->n_archives; i++)
+		fd = open_in_archive(binary, search->archives[i], section);
+	return fd;
+}
+
+static int open_debug_info(const struct binary *binary, const struct symbol_search *search)
+{
+	int fd = open_with_section(binary, search, ".debug_info");
+
+	if (fd < 0)
+		fd = open_in_archive(binary, SYSTEM_DEBUG_FILES, ".debug_info");
+	if (fd < 0)
+		fd = open_separate_debug_file(binary);
+	if (fd < 0 && search->debuginfod && binary->id.size > 0)
+		fd = debuginfod_fetch(search->debuginfod, &binary->id);
+	return fd;
+}
+
+static void load_from_archive(struct binary *binary, const char *directory)
+{
+	struct symbol_archive *archive;
+
+	if (symbol_archive_new(directory, SYMBOL_ARCHIVE_NAMES, &archive, NULL) < 0)
+		return;
+	if (symbol_archive_load(archive, &binary->id, demangle, &binary->symbols, NULL) == 0)
+		binary->archive = directory;
+	symbol_archive_free(archive);
+}
+
+static void load_original(struct binary *binary)
+{
+	_cleanup_close_ int fd = binary_open_original(binary);
+	_cleanup_close_ int debug_fd = open_separate_debug_file(binary);
+
+	if (fd >= 0)
+		symbol_table_load_elf(fd, MAX(debug_fd, -1), demangle, &binary->symbols, NULL);
+}
+
+bool binary_is_running_kernel(const struct binary *binary)
+{
+	struct build_id running;
+
+	return binary->kind == BINARY_KERNEL &&
+	       (binary->id.size == 0 || (build_id_read_notes("/sys/kernel/notes", &running) == 0 &&
+					 memcmp(&running, &binary->id, sizeof(running)) == 0));
+}
+
+const struct symbol_table *binary_symbols(struct binary *binary, const struct symbol_search *search)
+{
+	if (binary->searched_symbols)
+		return binary->symbols;
+	binary->searched_symbols = true;
+
+	/* Before the archives, where perf's copy may be that of an earlier boot. */
+	if (binary_is_running_kernel(binary))
+		symbol_table_load_kallsyms(KALLSYMS_PATH, &binary->symbols, NULL);
+	for (size_t i = 0; !binary->symbols && binary->id.size > 0 && i < search->n_archives; i++)
+		load_from_archive(binary, search->archives[i]);
+	if (!binary->symbols && binary->kind == BINARY_USER)
+		load_original(binary);
+	return binary->symbols;
+}
+
+struct source_lines *binary_lines(struct binary *binary, const struct symbol_search *search)
+{
+	if (!binary->searched_lines && search->lines && binary->kind == BINARY_USER) {
+		int fd = open_debug_info(binary, search);
+
+		binary->lines = fd < 0 ? NULL : source_lines_new(fd);
+	}
+	binary->searched_lines = true;
+	return binary->lines;
+}
+
+struct unwind_table *binary_rules(struct binary *binary, const struct symbol_search *search)
+{
+	if (!binary->searched_rules) {
+		_cleanup_close_ int fd = open_with_section(binary, search, ".text");
+
+		if (fd >= 0)
+			unwind_table_new(fd, &binary->rules, NULL);
+	}
+	binary->searched_rules = true;
+	return binary->rules;
+}
+
+void binary_done(struct binary *binary)
+{
+	symbol_table_free(binary->symbols);
+	source_lines_free(binary->lines);
+	unwind_table_free(binary->rules);
+}

@@ -1,0 +1,240 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/*
+ * Protobuf messages that follow each other read as one, with their lists joined. So every string,
+ * location and sample goes out as a Profile of its own when it is first met, and no tree is built.
+ */
+#include "profile/pprof.h"
+
+#include <errno.h>
+
+#include "base/array.h"
+#include "base/gzip.h"
+#include "base/text.h"
+#include "lib/profile/pprof.pb-c.h"
+#include "profile/cgroup_path.h"
+
+#define MAX_LABELS 10
+
+struct encoder {
+	const struct profile *profile;
+	struct buffer bytes;
+	struct interner strings, mappings, functions;
+	uint32_t *frame_locations; /* 0 until a frame is met */
+	uint32_t n_locations;
+	uint32_t *locations;
+	size_t locations_capacity;
+};
+
+struct labels {
+	Pprof__Label items[MAX_LABELS], *pointers[MAX_LABELS];
+	size_t count;
+};
+
+static void encoder_done(struct encoder *encoder)
+{
+	buffer_done(&encoder->bytes);
+	interner_done(&encoder->strings);
+	interner_done(&encoder->mappings);
+	interner_done(&encoder->functions);
+	free(encoder->frame_locations);
+	free(encoder->locations);
+}
+
+static void emit(struct encoder *encoder, const Pprof__Profile *piece)
+{
+	uint8_t *room = buffer_reserve(&encoder->bytes, pprof__profile__get_packed_size(piece));
+
+	if (room)
+		encoder->bytes.size += pprof__profile__pack(piece, room);
+}
+
+#define EMIT_ONE(encoder, list, item)                         \
+	do {                                                  \
+		Pprof__Profile piece_ = PPROF__PROFILE__INIT; \
+		__typeof__(*piece_.list) item_ = (item);      \
+                                                              \
+		piece_.n_##list = 1;                          \
+		piece_.list = &item_;                         \
+		emit(encoder, &piece_);                       \
+	} while (0)
+
+/* Gives the key's index, and whether it is new. */
+static bool add_key(struct encoder *encoder, struct interner *set, const void *key, size_t size,
+		    uint32_t *ret_index)
+{
+	size_t count = set->count;
+	struct interned *item = interner_add(set, key, size);
+
+	encoder->bytes.failed |= !item;
+	*ret_index = item ? item->index : 0;
+	return set->count > count;
+}
+
+static int64_t add_string(struct encoder *encoder, const char *text)
+{
+	uint32_t index;
+
+	if (add_key(encoder, &encoder->strings, text, strlen(text), &index)) {
+		/* Protobuf's strings must be UTF-8. */
+		_cleanup_free_ char *printable = text_printable(text);
+
+		encoder->bytes.failed |= !printable;
+		EMIT_ONE(encoder, strings, printable);
+	}
+	return index;
+}
+
+static uint64_t add_mapping(struct encoder *encoder, const struct binary *binary)
+{
+	Pprof__Mapping mapping = PPROF__MAPPING__INIT;
+	uint32_t index;
+
+	if (add_key(encoder, &encoder->mappings, &binary, sizeof(binary), &index)) {
+		mapping.id = index + 1;
+		mapping.limit = UINT64_MAX; /* addresses are positions in the file */
+		mapping.path = add_string(encoder, binary ? binary->path : "[unknown]");
+		mapping.build_id =
+			add_string(encoder, binary ? build_id_format(&binary->id).text : "");
+		mapping.has_functions = true;
+		EMIT_ONE(encoder, mappings, &mapping);
+	}
+	return index + 1;
+}
+
+static uint64_t add_function(struct encoder *encoder, const struct frame *frame)
+{
+	const char *key[] = { frame->function, frame->file };
+	Pprof__Function function = PPROF__FUNCTION__INIT;
+	uint32_t index;
+
+	if (add_key(encoder, &encoder->functions, key, sizeof(key), &index)) {
+		function.id = index + 1;
+		function.name = add_string(encoder, frame->function);
+		function.file = add_string(encoder, frame->file ?: "");
+		EMIT_ONE(encoder, functions, &function);
+	}
+	return index + 1;
+}
+
+static uint32_t add_location(struct encoder *encoder, const struct frame *frame)
+{
+	Pprof__Location location = PPROF__LOCATION__INIT;
+	Pprof__Line line = PPROF__LINE__INIT;
+
+	line.function = add_function(encoder, frame);
+	line.number = frame->line;
+	location.id = ++encoder->n_locations;
+	location.mapping = add_mapping(encoder, frame->binary);
+	location.address = frame->position;
+	location.line = &line;
+	EMIT_ONE(encoder, locations, &location);
+	return encoder->n_locations;
+}
+
+static void add_label(struct encoder *encoder, struct labels *labels, const char *key,
+		      const char *text)
+{
+	Pprof__Label *label = &labels->items[labels->count];
+
+	if (!text || !*text)
+		return;
+	pprof__label__init(label);
+	label->key = add_string(encoder, key);
+	label->text = add_string(encoder, text);
+	labels->pointers[labels->count++] = label;
+}
+
+/* As text, because pprof drops a numeric label of 0. */
+static void add_number_label(struct encoder *encoder, struct labels *labels,
+			     enum profile_detail detail, const char *key, int32_t number)
+{
+	char text[16];
+
+	snprintf(text, sizeof(text), "%d", number);
+	if ((encoder->profile->details & detail) && number >= 0)
+		add_label(encoder, labels, key, text);
+}
+
+static void find_labels(struct encoder *encoder, const struct profile_key *key, struct labels *ret)
+{
+	ret->count = 0;
+	add_label(encoder, ret, "process", key->process);
+	add_label(encoder, ret, "comm", key->thread);
+	add_number_label(encoder, ret, PROFILE_PID, "pid", key->pid);
+	add_number_label(encoder, ret, PROFILE_TID, "tid", key->tid);
+	add_number_label(encoder, ret, PROFILE_CPU, "cpu", key->cpu);
+	if (key->context != CONTEXT_ANY)
+		add_label(encoder, ret, "context", context_name(key->context));
+	if (key->cgroup) {
+		add_label(encoder, ret, "cgroup", key->cgroup);
+		add_label(encoder, ret, "unit", cgroup_unit(key->cgroup).text);
+		add_label(encoder, ret, "container", cgroup_container(key->cgroup).text);
+	}
+}
+
+static int add_sample(struct encoder *encoder, const struct profile_key *key, struct amount amount)
+{
+	int64_t values[] = { (int64_t)amount.samples, (int64_t)amount.period };
+	Pprof__Sample sample = PPROF__SAMPLE__INIT;
+	struct stack stack = profile_stack(key);
+	struct labels labels;
+
+	if (array_reserve(encoder->locations, encoder->locations_capacity, stack.depth) < 0)
+		return -ENOMEM;
+	for (size_t i = 0; i < stack.depth; i++) {
+		uint32_t *location = &encoder->frame_locations[stack.frames[i]];
+
+		if (*location == 0)
+			*location = add_location(encoder, frame_table_get(encoder->profile->frames,
+									  stack.frames[i]));
+		encoder->locations[i] = *location;
+	}
+	find_labels(encoder, key, &labels);
+	sample.n_locations = stack.depth;
+	sample.locations = encoder->locations;
+	sample.n_values = ARRAY_SIZE(values);
+	sample.values = values;
+	sample.n_labels = labels.count;
+	sample.labels = labels.pointers;
+	EMIT_ONE(encoder, samples, &sample);
+	return 0;
+}
+
+static void add_header(struct encoder *encoder, struct time_range time)
+{
+	const struct profile *profile = encoder->profile;
+	Pprof__ValueType samples = PPROF__VALUE_TYPE__INIT, period = PPROF__VALUE_TYPE__INIT;
+	Pprof__ValueType *types[] = { &samples, &period };
+	Pprof__Profile header = PPROF__PROFILE__INIT;
+
+	add_string(encoder, "");
+	samples.type = add_string(encoder, "samples");
+	samples.unit = add_string(encoder, "count");
+	period.type = add_string(encoder, profile->event_is_clock ? "cpu" :
+					  profile->event	  ?:
+								    "events");
+	period.unit = add_string(encoder, profile->event_is_clock ? "nanoseconds" : "count");
+	header.n_sample_types = ARRAY_SIZE(types);
+	header.sample_types = types;
+	header.start_ns = (int64_t)time.start_ns;
+	header.duration_ns = (int64_t)time_range_length(time);
+	header.period_type = &period;
+	header.period = (int64_t)(profile->total.period / MAX(profile->total.samples, 1));
+	emit(encoder, &header);
+}
+
+int pprof_encode(const struct profile *profile, struct time_range time, struct buffer *out)
+{
+	_cleanup_(encoder_done) struct encoder encoder = {
+		.profile = profile,
+		.frame_locations = calloc(profile->frames->frames.count, sizeof(uint32_t)),
+	};
+	int r = encoder.frame_locations ? 0 : -ENOMEM;
+
+	add_header(&encoder, time);
+	for (size_t i = 0; r == 0 && i < profile_count(profile); i++)
+		r = add_sample(&encoder, profile_key(profile, i), profile_amount(profile, i));
+	if (r < 0 || encoder.bytes.failed)
+		return -ENOMEM;
+	return gzip_compress(encoder.bytes.data, encoder.bytes.size, out);
+}
