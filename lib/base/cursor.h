@@ -51,12 +51,11 @@ static inline const void *cursor_bytes(struct cursor *c, uint64_t size)
 
 static inline void cursor_copy(struct cursor *c, void *ret, size_t size)
 {
-	const void *bytes = cursor_bytes(c, size);
-
-	if (likely(bytes))
-		memcpy(ret, bytes, size);
+	if (likely(size <= cursor_left(c)))
+		memcpy(ret, c->next, size);
 	else
 		memset(ret, 0, size);
+	cursor_bytes(c, size);
 }
 
 #define DEFINE_CURSOR_READ(bits)                                      \

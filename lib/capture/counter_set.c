@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "capture/counter_set.h"
 
+#include <fcntl.h>
 #include <string.h>
 #include <sys/ioctl.h>
 
@@ -46,7 +47,9 @@ struct counter_set {
 	struct instance *instances;
 	size_t n_instances, instances_capacity;
 	bool enabled, ever_enabled;
-	uint64_t last_read_ns;
+	uint64_t since_ns; /* of the latest read or change of state */
+	uint64_t unread_ns; /* for which it was enabled before that, and has not been read */
+	int root_fd;
 };
 
 static const struct event *site_event(const struct counter_set *set, const struct site *site,
@@ -224,7 +227,10 @@ int counter_set_new(const struct counter_set_config *config, struct counter_set 
 	if (!set)
 		return error_oom(err);
 	set->config = *config;
-	sockets_init(&set->sockets, config->root_fd);
+	set->root_fd = open(config->root, O_PATH | O_CLOEXEC);
+	if (set->root_fd < 0)
+		return error_errno(err, "cannot open %s", config->root);
+	sockets_init(&set->sockets, set->root_fd);
 	for (size_t first = 0; first < list->count; first = event_list_group_end(list, first)) {
 		int r = add_group(set, first, err);
 
@@ -246,6 +252,7 @@ void counter_set_free(struct counter_set *set)
 		free(set->sites[i].deltas);
 	for (size_t i = 0; i < set->n_instances; i++)
 		free(set->instances[i].values);
+	closep(&set->root_fd);
 	free(set->sites);
 	free(set->instances);
 	free(set);
@@ -263,10 +270,16 @@ static void apply_enabled(struct descriptor *descriptor, void *context)
 		      0);
 }
 
+static void note_time(struct counter_set *set, uint64_t now_ns)
+{
+	set->unread_ns += set->enabled ? now_ns - set->since_ns : 0;
+	set->since_ns = now_ns;
+}
+
 void counter_set_enable(struct counter_set *set, bool enable, uint64_t now_ns)
 {
+	note_time(set, now_ns);
 	set->enabled = enable;
-	set->last_read_ns = now_ns;
 	descriptor_set_visit(&set->descriptors, apply_enabled, set);
 	set->ever_enabled |= enable;
 }
@@ -317,13 +330,14 @@ static void read_instance(struct descriptor *descriptor, void *context)
 	}
 }
 
-static void report_site(const struct counter_set *set, const struct site *site, uint64_t elapsed_ns,
+static void report_site(const struct counter_set *set, const struct site *site,
 			counter_reading_fn take, void *context)
 {
 	struct counter_reading reading = { .cpu = site->cpu, .socket = site->socket };
 
 	/* The kernel's time is that of the very read, where the caller's is of the whole round. */
-	reading.interval_ns = site_scope(set, site) == SAMPLER_HOST ? site->enabled_ns : elapsed_ns;
+	reading.interval_ns =
+		site_scope(set, site) == SAMPLER_HOST ? site->enabled_ns : set->unread_ns;
 	reading.counted_ns = reading.interval_ns;
 	if (site->running_ns < site->enabled_ns)
 		reading.counted_ns =
@@ -365,7 +379,8 @@ void counter_set_read(struct counter_set *set, uint64_t now_ns, counter_reading_
 {
 	bool all_alive = true;
 
-	if (!set->enabled)
+	note_time(set, now_ns);
+	if (set->unread_ns == 0)
 		return;
 	for (struct site *site = set->sites; site < set->sites + set->n_sites; site++) {
 		site->alive = false;
@@ -375,10 +390,10 @@ void counter_set_read(struct counter_set *set, uint64_t now_ns, counter_reading_
 	descriptor_set_visit(&set->descriptors, read_instance, set);
 	for (struct site *site = set->sites; site < set->sites + set->n_sites; site++) {
 		if (site->alive)
-			report_site(set, site, now_ns - set->last_read_ns, take, context);
+			report_site(set, site, take, context);
 		all_alive &= site->alive;
 	}
-	set->last_read_ns = now_ns;
-	if (!all_alive)
+	set->unread_ns = 0;
+	if (!all_alive && set->enabled)
 		revive_sites(set);
 }

@@ -10,7 +10,7 @@ struct counter_set;
 /* All of it is borrowed for the set's life. */
 struct counter_set_config {
 	const struct perf_opener *opener;
-	int root_fd; /* holds sys/ */
+	const char *root; /* holds sys/ */
 	struct event_list *events; /* a group that the kernel finds too big is split here */
 	/* Uncore events ignore the rest: they are opened for the host, on their PMU's CPUs. */
 	const struct cpu_list *cpus; /* may include some that are off line */
@@ -36,7 +36,7 @@ int counter_set_new(const struct counter_set_config *config, struct counter_set 
 void counter_set_free(struct counter_set *set);
 DEFINE_CLEANUP(struct counter_set *, counter_set_free)
 
-/* Times are on any one clock. Read before disabling, or the rest goes to the next interval. */
+/* Times are on any one clock. */
 void counter_set_enable(struct counter_set *set, bool enable, uint64_t now_ns);
 /* Also opens the counters of CPUs that have come on line. */
 void counter_set_read(struct counter_set *set, uint64_t now_ns, counter_reading_fn take,

@@ -6,6 +6,8 @@ libperfkeep_a_SOURCES += \
 	lib/capture/descriptor_set.h \
 	lib/capture/event_ids.c \
 	lib/capture/event_ids.h \
+	lib/capture/leader_sampling.c \
+	lib/capture/leader_sampling.h \
 	lib/capture/perf_clock.c \
 	lib/capture/perf_clock.h \
 	lib/capture/perf_opener.c \

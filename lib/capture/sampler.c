@@ -8,10 +8,12 @@
 #include "base/error.h"
 #include "capture/descriptor_set.h"
 #include "capture/event_ids.h"
+#include "capture/leader_sampling.h"
 #include "capture/perf_opener.h"
 #include "capture/refusal.h"
 #include "capture/ring_set.h"
 #include "event/event.h"
+#include "event/tracepoint.h"
 
 struct sampler {
 	struct sampler_config config;
@@ -47,7 +49,7 @@ static int open_event(struct sampler *s, struct perf_open_request *request, int 
 
 	request->attr.inherit = follows_threads(s);
 	request->attr.enable_on_exec = s->config.scope == SAMPLER_COMMAND;
-	request->attr.read_format = s->read_format;
+	request->attr.read_format = request->attr.read_format ?: s->read_format;
 	fd = opener->open(opener, request);
 	if (fd == -EINVAL && event == DESCRIPTOR_SIDEBAND && s->read_format & PERF_FORMAT_LOST) {
 		request->attr.read_format = s->read_format &= ~PERF_FORMAT_LOST;
@@ -109,12 +111,12 @@ static int open_samples(struct sampler *s, size_t cpu_index, int target, struct 
 			continue;
 		request.group_fd = leader_fd;
 		request.attr.disabled = true;
+		leader_sampling_adjust(list, i, &request.attr);
 		fd = open_event(s, &request, (int)i, s->config.rings->fds[cpu_index], err);
 		if (fd < 0)
 			return fd;
 		if (event->filter && ioctl(fd, PERF_EVENT_IOC_SET_FILTER, event->filter) < 0)
-			return error_errno(err, "the kernel refuses the filter \"%s\" on %s",
-					   event->filter, event->name);
+			return tracepoint_explain_filter(event, negative_errno(), err);
 		if (leader_fd < 0)
 			leader_fd = fd;
 	}
@@ -230,6 +232,7 @@ static struct reading read_event(int fd)
 {
 	struct reading reading = {};
 
+	/* The values of a group that is read with its samples do not fit, and yield nothing. */
 	return read(fd, &reading, sizeof(reading)) > 0 ? reading : (struct reading){};
 }
 

@@ -49,7 +49,7 @@ static bool only_counts(const struct perf_opener *opener, const struct event *ev
 {
 	struct event plain = *event;
 
-	if (event->attr.type < PERF_TYPE_MAX || event_is_core(event) || event->sample_read)
+	if (event->attr.type < PERF_TYPE_MAX || event_is_core(event))
 		return false;
 	plain.attr.exclude_user = plain.attr.exclude_kernel = plain.attr.exclude_hv = false;
 	plain.attr.exclude_guest = plain.attr.precise_ip = 0;
@@ -94,7 +94,13 @@ int sampling_trial(const struct perf_opener *opener, struct event_list *list, st
 	int r = 0;
 
 	for (struct event *event = list->events; event < list->events + list->count; event++) {
-		if (only_counts(opener, event)) {
+		bool is_read = event->sample_read && event != &list->events[event->leader];
+
+		if (is_read && event->attr.type == PERF_TYPE_TRACEPOINT)
+			return error_say(err, -EINVAL,
+					 "with :S, the tracepoint %s must lead its group",
+					 event->name);
+		if ((!is_read || event->uncore) && only_counts(opener, event)) {
 			error_say(err, -EOPNOTSUPP, "%s cannot be sampled: its unit only counts",
 				  event->name);
 			error_remedy(

@@ -12,6 +12,7 @@ struct event_host {
 	int root_fd; /* holds sys/, proc/ and etc/ */
 	int tracefs_fd; /* or -1 */
 	const char *model; /* whose table stands in for the machine, or NULL */
+	bool user_only; /* events get the modifier u, unless they have k or h */
 
 	bool loaded; /* the rest is filled by event_host_load() */
 	struct pmu *pmus; /* in the order of their names, then the absent ones */

@@ -158,6 +158,7 @@ static void form_groups(struct event_list *list, size_t first)
 {
 	for (size_t end; first < list->count; first = end) {
 		uint32_t type = 0;
+		bool reads = false;
 
 		end = first;
 		for (size_t i = first; i < list->count; i++) {
@@ -170,8 +171,11 @@ static void form_groups(struct event_list *list, size_t first)
 			/* The kernel takes these from the leader and refuses them elsewhere. */
 			if (end > first)
 				event->attr.pinned = event->attr.exclusive = 0;
+			reads |= event->sample_read;
 			move_back(list->events, i, end++);
 		}
+		for (size_t i = first; i < end; i++)
+			list->events[i].sample_read = reads;
 	}
 }
 

@@ -395,9 +395,16 @@ int event_resolve(struct event_host *host, const struct event_spec *spec, struct
 		add_pmu_terms, add_generic,	add_breakpoint,	 add_numeric,
 		add_named,     add_tracepoints, add_from_libpfm, refuse_unknown,
 	};
-	struct resolver r = { .host = host, .spec = spec, .list = list, .err = err };
+	struct event_spec narrowed = *spec;
+	char modifiers[sizeof(MODIFIER_LETTERS "ppu")];
+	struct resolver r = { .host = host, .spec = &narrowed, .list = list, .err = err };
 	int result = 0;
 
+	if (host->user_only && !strpbrk(spec->modifiers, "ukh") &&
+	    !strpbrk(spec->group_modifiers, "ukh")) {
+		snprintf(modifiers, sizeof(modifiers), "%su", spec->group_modifiers);
+		narrowed.group_modifiers = modifiers;
+	}
 	for (size_t i = 0; result == 0; i++)
 		result = kinds[i](&r);
 	*ret_fault = r.fault ?: spec->head;

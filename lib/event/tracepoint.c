@@ -96,7 +96,8 @@ static int read_format(struct event_host *host, const char *name, struct buffer 
 
 	if (!colon)
 		return -ENOENT;
-	snprintf(path, sizeof(path), "events/%.*s/%s/format", (int)(colon - name), name, colon + 1);
+	snprintf(path, sizeof(path), "events/%.*s/%.*s/format", (int)(colon - name), name,
+		 (int)strcspn(colon + 1, ":/"), colon + 1);
 	return file_read(host->tracefs_fd, path, TRACEFS_FILE_MAX, out);
 }
 
@@ -220,14 +221,16 @@ static size_t find_field_name(const char *declaration, const char **ret)
 	return end - start;
 }
 
-void tracepoint_suggest_fields(const char *name, struct error *err)
+int tracepoint_explain_filter(const struct event *event, int code, struct error *err)
 {
 	_cleanup_(event_host_freep) struct event_host *host = NULL;
 	_cleanup_(buffer_done) struct buffer format = {}, names = {};
 
+	error_set(err, code, "the kernel refuses the filter \"%.300s\" on %s", event->filter,
+		  event->name);
 	if (event_host_new("/", NULL, &host, NULL) < 0 || open_tracefs(host, NULL) < 0 ||
-	    read_format(host, name, &format) < 0)
-		return;
+	    read_format(host, event->name, &format) < 0)
+		return code;
 	for (const char *line = (char *)format.data; (line = strstr(line, "\tfield:")); line++) {
 		const char *field;
 		size_t length = find_field_name(line, &field);
@@ -240,4 +243,5 @@ void tracepoint_suggest_fields(const char *name, struct error *err)
 	add_string(&names, "common_pid");
 	if (!names.failed)
 		error_remedy(err, "its fields are %s", (char *)names.data);
+	return code;
 }

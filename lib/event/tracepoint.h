@@ -6,6 +6,7 @@
 
 struct buffer;
 struct error;
+struct event;
 struct event_host;
 struct event_list;
 
@@ -22,5 +23,5 @@ int tracepoint_foreach(struct event_host *host, const char *pattern, tracepoint_
  */
 int tracepoint_encode_formats(const struct event_list *list, struct buffer *out, struct error *err);
 
-/* Sets the remedy to the fields that a filter on this tracepoint can test. */
-void tracepoint_suggest_fields(const char *name, struct error *err);
+/* Says that the kernel refused the filter, and which fields there are. Returns code. */
+int tracepoint_explain_filter(const struct event *event, int code, struct error *err);

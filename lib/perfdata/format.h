@@ -39,8 +39,8 @@ enum perfdata_feature {
 	PERFDATA_FEATURE_CLOCKID = 23,
 	PERFDATA_FEATURE_COMPRESSED = 27,
 	PERFDATA_FEATURE_CLOCK_DATA = 29,
+	PERFDATA_FEATURE_COUNTERS = 199, /* ours: see counter_format.h */
 	PERFDATA_FEATURE_SEGMENT_INFO = 200, /* ours: see segment_info.h */
-	PERFDATA_FEATURE_COUNTERS = 201, /* ours: see counter_format.h */
 	PERFDATA_FEATURE_LIMIT = 256,
 };
 

@@ -7,6 +7,7 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/thread.h"
+#include "capture/leader_sampling.h"
 #include "capture/perf_clock.h"
 #include "record/flight_recorder.h"
 
@@ -32,6 +33,7 @@ static uint64_t next_deadline_ns(const struct recording *r)
 {
 	uint64_t deadline_ns = MIN(r->timers.tick_ns, r->timers.follow_up_ns);
 
+	deadline_ns = MIN(deadline_ns, counting_deadline_ns(&r->counting));
 	if (!r->request.active)
 		deadline_ns = MIN(deadline_ns, r->timers.end_ns);
 	return deadline_ns;
@@ -48,8 +50,10 @@ static void sleep_until_needed(struct recording *r)
 
 static void begin_request(struct recording *r, enum recording_request kind, bool by_caller)
 {
-	if (kind == RECORDING_PAUSE || kind == RECORDING_STOP)
+	if (kind == RECORDING_PAUSE || kind == RECORDING_STOP) {
 		sampler_enable(r->sampler, false);
+		counting_enable(&r->counting, false);
+	}
 	r->request.active = true;
 	r->request.result = 0;
 	r->request.by_caller = by_caller;
@@ -113,6 +117,8 @@ static uint64_t sweep(struct recording *r, uint64_t now_ns, bool request_is_new)
 	uint64_t full_since_ns = ring_set_sideband_full_since(r->rings);
 	uint64_t n_sideband = r->pipeline->n_sideband;
 
+	if (r->leader_sampling)
+		sink = leader_sampling_sink(r->leader_sampling);
 	pipeline_wake(r->pipeline, now_ns);
 	if (full_since_ns != UINT64_MAX)
 		pipeline_request_rescan(r->pipeline, full_since_ns);
@@ -158,6 +164,7 @@ static void resume(struct recording *r)
 		segmenter_open(&r->segmenter);
 	if (!waits_for_exec)
 		sampler_enable(r->sampler, true);
+	counting_enable(&r->counting, true);
 	r->state = RECORDING_RUNNING;
 }
 
@@ -168,6 +175,7 @@ static void carry_out(struct recording *r, enum recording_request kind)
 	} else if (r->flight_recorder || kind != RECORDING_ROTATE) {
 		if (!r->flight_recorder)
 			pipeline_settle_lost(r->pipeline, sampler_count_lost(r->sampler));
+		counting_store(&r->counting);
 		if (r->segmenter.state != SEGMENTER_CLOSED)
 			segmenter_close(&r->segmenter, kind == RECORDING_PAUSE ? "paused" : NULL);
 	} else if (r->state == RECORDING_RUNNING) {
@@ -271,6 +279,7 @@ static void *drain(void *argument)
 		request_is_new = take_request(r);
 		now_ns = perf_clock_now_ns();
 		done_ns = sweep(r, now_ns, request_is_new);
+		counting_tick(&r->counting, now_ns);
 		if (now_ns >= r->timers.tick_ns)
 			tick(r, now_ns);
 		if (r->request.active)

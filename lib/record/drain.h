@@ -5,6 +5,7 @@
 #include <poll.h>
 #include <pthread.h>
 
+#include "record/counting.h"
 #include "record/pipeline.h"
 #include "record/recording.h"
 #include "record/target.h"
@@ -21,6 +22,8 @@ struct recording {
 	struct plan plan;
 	struct ring_set *rings;
 	struct sampler *sampler;
+	struct counting counting;
+	struct leader_sampling *leader_sampling; /* with the modifier S */
 	struct segment_writer *writer;
 	struct segmenter segmenter;
 	struct pipeline *pipeline;

@@ -6,6 +6,8 @@ libperfkeep_a_SOURCES += \
 	lib/record/backlog.h \
 	lib/record/context.c \
 	lib/record/context.h \
+	lib/record/counting.c \
+	lib/record/counting.h \
 	lib/record/drain.c \
 	lib/record/drain.h \
 	lib/record/flight_recorder.c \

@@ -210,6 +210,13 @@ static int set_duration(struct recording_options *o, const char *value, struct e
 	return 0;
 }
 
+static int set_interval(struct recording_options *o, const char *value, struct error *err)
+{
+	if (parse_within(parse_duration, value, 10 * NS_PER_MS, NS_PER_HOUR, &o->interval_ns) < 0)
+		return expected(err, "a time from 10ms to 1h");
+	return 0;
+}
+
 static int set_io(struct recording_options *o, const char *value, struct error *err)
 {
 	static const char *const names[] = { "auto", "uring", "aio", NULL };
@@ -260,6 +267,12 @@ const struct recording_option recording_option_table[] = {
 	{ "rotate-size", NULL, 0, "SIZE", .parse = set_rotate_size,
 	  .help = "and at this size before compression (sessions: 128M)" },
 	{ "duration", NULL, 0, "TIME", .parse = set_duration, .help = "stop after this long" },
+	{ "count", NULL, 0, "EVENTS", .repeats = true, .parse = set_text,
+	  .help = "also count these, for \"perfkeep counters\"" },
+	{ "metric", "metrics", 0, "NAMES", .repeats = true, .parse = set_text,
+	  .help = "also count what these metrics need" },
+	{ "interval", NULL, 0, "TIME", .parse = set_interval,
+	  .help = "read the counters this often (default: 1s)" },
 	{ "overwrite", NULL, 0, .parse = set_overwrite,
 	  .help = "keep samples in the rings, and write them only on a snapshot" },
 	{ "keep-binaries", NULL, 0, .parse = set_keep_binaries,
@@ -273,6 +286,7 @@ void recording_options_init(struct recording_options *options)
 	*options = (struct recording_options){
 		.stack_bytes = DEFAULT_STACK_BYTES,
 		.compression_level = COMPRESSOR_LEVEL_DEFAULT,
+		.interval_ns = NS_PER_SEC,
 		.rotate_ns = NS_PER_MIN,
 		.rotate_bytes = 128 * MIB,
 	};

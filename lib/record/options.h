@@ -61,6 +61,7 @@ struct recording_options {
 	bool rotates; /* either limit was given */
 	uint64_t rotate_ns, rotate_bytes;
 	uint64_t duration_ns; /* 0 for no end */
+	uint64_t interval_ns; /* between readings of the counters */
 	enum disk_io_kind io;
 	bool overwrite;
 	bool keep_binaries;

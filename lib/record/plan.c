@@ -10,8 +10,11 @@
 #include "base/file.h"
 #include "base/quantity.h"
 #include "base/text.h"
+#include "capture/leader_sampling.h"
 #include "capture/perf_opener.h"
 #include "capture/records.h"
+#include "capture/sampling_trial.h"
+#include "record/counting.h"
 #include "record/target.h"
 #include "unwind/unwinder.h"
 
@@ -68,8 +71,14 @@ int plan_events(struct plan *plan, const struct recording_options *options, stru
 	bool clamped = false;
 	int r = parse_events(&plan->events, options, err);
 
+	if (r == 0)
+		r = counting_plan(&plan->counters, options, false, err);
 	if (r < 0)
 		return r;
+	if (options->overwrite && leader_sampling_is_wanted(&plan->events))
+		return error_say(
+			err, -EINVAL,
+			"the modifier S needs every sample, so it cannot go with overwrite");
 	file_read_int(AT_FDCWD, "/proc/sys/kernel/perf_event_max_sample_rate", &max_hz);
 	for (size_t i = 0; i < plan->events.count; i++) {
 		struct perf_event_attr *attr = &plan->events.events[i].attr;
@@ -112,9 +121,10 @@ static uint64_t largest_ring_bytes(const struct target *target)
 	return CLAMP(256 * MIB / cpu_list_count(&target->sampled), 2 * MIB, 8 * MIB);
 }
 
-static enum call_graph choose_call_graph(const struct plan *plan,
-					 const struct recording_options *options,
-					 uint64_t ring_bytes)
+/* For the events that have no call-graph term. */
+static enum call_graph default_call_graph(const struct plan *plan,
+					  const struct recording_options *options,
+					  uint64_t ring_bytes)
 {
 	uint64_t copy_bytes = options->stack_bytes + CHAIN_SAMPLE_BYTES;
 
@@ -133,6 +143,28 @@ static enum call_graph choose_call_graph(const struct plan *plan,
 	    ring_bytes < total_rate_hz(plan) * copy_bytes * SHORTEST_RING_SPAN_MS / 1000)
 		return CALL_GRAPH_FP;
 	return CALL_GRAPH_DWARF;
+}
+
+static enum call_graph event_call_graph(const struct event *event, enum call_graph by_default)
+{
+	if (text_equal(event->call_graph, "dwarf") && unwind_register_mask() != 0)
+		return CALL_GRAPH_DWARF;
+	if (text_equal(event->call_graph, "none"))
+		return CALL_GRAPH_NONE;
+	return event->call_graph[0] ? CALL_GRAPH_FP : by_default;
+}
+
+/* The most demanding that any event has. */
+static enum call_graph choose_call_graph(const struct plan *plan,
+					 const struct recording_options *options,
+					 uint64_t ring_bytes)
+{
+	enum call_graph by_default = default_call_graph(plan, options, ring_bytes);
+	enum call_graph chosen = CALL_GRAPH_NONE;
+
+	for (size_t i = 0; i < plan->events.count; i++)
+		chosen = MIN(chosen, event_call_graph(&plan->events.events[i], by_default));
+	return chosen;
 }
 
 static uint64_t round_up_to_power_of_two(uint64_t value)
@@ -214,9 +246,12 @@ static int keep_to_user_code(struct plan *plan, struct error *err)
 	return 0;
 }
 
-static struct stored_event complete_event(struct event *event, enum call_graph call_graph,
+/* A member that is read has the samples of its group's leader, which is the sampled event. */
+static struct stored_event complete_event(struct event *event, const struct event *sampled,
+					  enum call_graph by_default,
 					  const struct recording_options *options)
 {
+	enum call_graph call_graph = event_call_graph(sampled, by_default);
 	const struct perf_event_attr shared = ring_set_dummy_attr();
 	struct perf_event_attr *attr = &event->attr;
 	struct stored_event stored = { .name = event->name };
@@ -226,9 +261,9 @@ static struct stored_event complete_event(struct event *event, enum call_graph c
 	attr->use_clockid = shared.use_clockid;
 	attr->clockid = shared.clockid;
 	/* With a fixed period, this would make a software event fire every time. */
-	if (attr->freq)
+	if (attr->freq || event->sample_read)
 		attr->sample_type |= PERF_SAMPLE_PERIOD;
-	if (attr->type == PERF_TYPE_TRACEPOINT)
+	if (sampled->attr.type == PERF_TYPE_TRACEPOINT)
 		attr->sample_type |= PERF_SAMPLE_RAW;
 	if (call_graph != CALL_GRAPH_NONE)
 		attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
@@ -243,11 +278,33 @@ static struct stored_event complete_event(struct event *event, enum call_graph c
 	return stored;
 }
 
+static int complete_events(struct plan *plan, const struct recording_options *options,
+			   const struct ring_set *rings, struct error *err)
+{
+	enum call_graph by_default = default_call_graph(plan, options, rings->sample_bytes);
+	const struct event_list *list = &plan->events, *counted = &plan->counters.events;
+
+	plan->stored = calloc(list->count + counted->count, sizeof(*plan->stored));
+	if (!plan->stored)
+		return error_oom(err);
+	for (size_t i = 0; i < list->count; i++) {
+		struct event *event = &list->events[i];
+		const struct event *sampled =
+			event->sample_read ? &list->events[event->leader] : event;
+
+		plan->stored[i] = complete_event(event, sampled, by_default, options);
+	}
+	for (size_t i = 0; i < counted->count; i++)
+		plan->stored[list->count + i] = counting_stored_event(&counted->events[i]);
+	return 0;
+}
+
 int plan_complete(struct plan *plan, const struct recording_options *options,
 		  const struct target *target, const struct ring_set *rings,
 		  const struct perf_opener *opener, struct error *err)
 {
 	bool own_processes = target->scope == SAMPLER_THREADS || target->scope == SAMPLER_COMMAND;
+	int r = 0;
 
 	plan->call_graph = choose_call_graph(plan, options, rings->sample_bytes);
 	if (rings->shrunk)
@@ -261,16 +318,14 @@ int plan_complete(struct plan *plan, const struct recording_options *options,
 			err, -ENOBUFS,
 			"no stack copy fits the %s rings that the locked-memory limit allows",
 			format_size(rings->sample_bytes).text);
-	if (own_processes && !may_sample_kernel(opener) && keep_to_user_code(plan, err) < 0)
-		return -ENOMEM;
-
-	plan->stored = calloc(plan->events.count, sizeof(*plan->stored));
-	if (!plan->stored)
-		return error_oom(err);
-	for (size_t i = 0; i < plan->events.count; i++)
-		plan->stored[i] =
-			complete_event(&plan->events.events[i], plan->call_graph, options);
-	return 0;
+	if (own_processes && !may_sample_kernel(opener)) {
+		counter_plan_done(&plan->counters);
+		r = keep_to_user_code(plan, err) ?:
+						   counting_plan(&plan->counters, options, true, err);
+	}
+	if (r == 0)
+		r = sampling_trial(opener, &plan->events, err);
+	return r < 0 ? r : complete_events(plan, options, rings, err);
 }
 
 bool plan_samples_kernel(const struct plan *plan)
@@ -284,5 +339,6 @@ bool plan_samples_kernel(const struct plan *plan)
 void plan_done(struct plan *plan)
 {
 	event_list_done(&plan->events);
+	counter_plan_done(&plan->counters);
 	free(plan->stored);
 }

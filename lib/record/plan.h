@@ -4,7 +4,7 @@
 
 #include "base/macros.h"
 #include "capture/ring_set.h"
-#include "event/event.h"
+#include "event/counter_plan.h"
 #include "perfdata/features.h"
 #include "record/options.h"
 
@@ -15,7 +15,9 @@ struct target;
 /* Zero-initialise it. */
 struct plan {
 	struct event_list events;
-	struct stored_event *stored; /* the same events, as their samples are written */
+	struct counter_plan counters;
+	struct stored_event
+		*stored; /* the events, then the counters, as their samples are written */
 	enum call_graph call_graph; /* never auto, once the attrs are complete */
 	uint64_t frequency_hz; /* of the first event that has one, or 0 */
 	/* Where the recording is less than was asked for. */

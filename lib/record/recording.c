@@ -8,6 +8,7 @@
 #include <sys/resource.h>
 
 #include "base/cleanup.h"
+#include "capture/leader_sampling.h"
 #include "capture/perf_clock.h"
 #include "event/tracepoint.h"
 #include "process/proc_scan.h"
@@ -84,7 +85,7 @@ static int open_output(struct recording *r, struct error *err)
 	struct segmenter_config config = {
 		.tally = &r->tally,
 		.events = r->plan.stored,
-		.n_events = r->plan.events.count,
+		.n_events = r->plan.events.count + r->plan.counters.events.count,
 		.compression_level = options->compression_level,
 		.single_file = r->setup.destination.naming == SEGMENT_NAMING_FILE,
 		.rotate_ns = options->rotate_ns,
@@ -125,6 +126,12 @@ static int build_pipeline(struct recording *r, struct error *err)
 
 	if (result < 0)
 		return result;
+	if (leader_sampling_is_wanted(config.events)) {
+		r->leader_sampling = leader_sampling_new(
+			config.events, config.ids, !config.whole_host, pipeline_sink(r->pipeline));
+		if (!r->leader_sampling)
+			return error_oom(err);
+	}
 	if (options->overwrite) {
 		r->flight_recorder = flight_recorder_new(r->rings, r->pipeline);
 		r->merge = r->flight_recorder ? ring_merge_new(r->rings->rings + n_cpus, n_cpus) :
@@ -207,6 +214,9 @@ int recording_start(const struct recording_setup *setup, struct recording **ret,
 	if (result == 0)
 		result = open_events(r, err);
 	if (result == 0)
+		result = counting_open(&r->counting, setup, &r->plan, &r->target, &r->segmenter,
+				       err);
+	if (result == 0)
 		result = build_pipeline(r, err);
 	if (result < 0)
 		return result;
@@ -232,6 +242,8 @@ void recording_free(struct recording *r)
 		pthread_join(r->thread, NULL);
 	}
 	sampler_free(r->sampler);
+	counting_done(&r->counting);
+	leader_sampling_free(r->leader_sampling);
 	ring_merge_free(r->merge);
 	flight_recorder_free(r->flight_recorder);
 	pipeline_free(r->pipeline);

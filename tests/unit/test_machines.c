@@ -39,7 +39,7 @@ static int count(struct run *run, const char *cpus, const char *events, const ch
 	struct event_host *host = run->machine->host;
 	const struct counter_set_config config = {
 		.opener = &run->machine->opener,
-		.root_fd = host->root_fd,
+		.root = run->machine->root,
 		.events = &run->plan.events,
 		.cpus = &run->cpus,
 		.scope = cpus ? SAMPLER_HOST : SAMPLER_THREADS,
