@@ -243,6 +243,15 @@ static void print_summary(const struct run *run)
 	if (tally->unnamed)
 		command_warn("%" PRIu64 " samples have frames in files that could not be read",
 			     tally->unnamed);
+	if (status.jit.refused_maps)
+		command_warn("%" PRIu64
+			     " perf maps were refused: links, other users' files, or too many",
+			     status.jit.refused_maps);
+	if (status.jit.unnamed_frames + status.jit.dropped_lines + status.jit.failed_writes)
+		command_warn("some JIT code has no names: %" PRIu64 " frames in doubt, %" PRIu64
+			     " map lines dropped, %" PRIu64 " writes failed",
+			     status.jit.unnamed_frames, status.jit.dropped_lines,
+			     status.jit.failed_writes);
 	if (status.archive_failures)
 		command_warn("not all names were kept: %s", status.archive_failure.message);
 }

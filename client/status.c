@@ -56,6 +56,14 @@ static void add_samples(struct table *table, struct json_object *session)
 			100 * json_get_double(session, "whole_stack_share"));
 	add_count_if_any(table, session, "unnamed", "unnamed",
 			 "samples have frames in files that could not be read");
+	add_count_if_any(table, session, "jit_unnamed_frames", "unnamed",
+			 "JIT frames were sampled as their code changed, or past a limit");
+	add_count_if_any(table, session, "jit_dropped_lines", "perf maps",
+			 "lines did not fit in memory");
+	add_count_if_any(table, session, "jit_refused_maps", "perf maps",
+			 "were refused: links, other users' files, or too many");
+	add_count_if_any(table, session, "jit_failed_writes", "perf maps",
+			 "writes of their names failed");
 	add_count_if_any(table, session, "lost_sideband", "rescanned",
 			 "process records were lost, and /proc read instead");
 	add_row(table, "last sample", "%s", last_ns ? format_local_time(last_ns).text : "none yet");

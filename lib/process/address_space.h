@@ -14,6 +14,7 @@ struct mapping {
 	struct mapped_file *file; /* a reference */
 	/* The last segment told of it, and the last told of it while its file was unknown. */
 	uint32_t serial, nameless_serial;
+	bool is_jit; /* segments are told of it as JIT_PATH */
 	bool searched; /* for its file through this process, in vain so far */
 };
 

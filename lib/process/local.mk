@@ -8,6 +8,10 @@ libperfkeep_a_SOURCES += \
 	lib/process/cgroup_table.h \
 	lib/process/file_locator.c \
 	lib/process/file_locator.h \
+	lib/process/jit_names.c \
+	lib/process/jit_names.h \
+	lib/process/jit_process.c \
+	lib/process/jit_process.h \
 	lib/process/kernel_map.c \
 	lib/process/kernel_map.h \
 	lib/process/mapped_file.c \

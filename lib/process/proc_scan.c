@@ -103,8 +103,11 @@ static void scan_mapping(struct process_table *table, const struct thread *threa
 	where.path = line[path_at] ? line + path_at : "//anon";
 
 	mapping.file = mapped_file_get(table->files, thread->process->pid, &where);
-	if (mapping.file)
-		address_space_add(space, &mapping);
+	if (!mapping.file)
+		return;
+	address_space_add(space, &mapping);
+	process_table_follow_jit(table, thread->process, mapping.file,
+				 table->files->binaries.now_ns);
 	mapped_file_put(mapping.file);
 }
 

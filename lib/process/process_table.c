@@ -4,6 +4,9 @@
 #include <stdio.h>
 
 #include "base/clock.h"
+#include "base/macros.h"
+#include "base/text.h"
+#include "process/jit_names.h"
 #include "process/mapped_file.h"
 
 #define EXITED_LIFE_NS (500 * NS_PER_MS)
@@ -39,6 +42,7 @@ static void free_process_if_empty(struct process_table *table, struct process *p
 		return;
 	unlist_process(table, process);
 	address_space_done(&process->space);
+	jit_process_release(process->jit.follower);
 	free(process);
 }
 
@@ -149,6 +153,8 @@ void process_table_exec(struct process_table *table, struct thread *thread, uint
 	}
 	address_space_done(&process->space);
 	process->serial = process->stack_cut_serial = 0;
+	jit_process_release(process->jit.follower);
+	process->jit = (struct process_jit){ .exec_ns = time_ns };
 }
 
 void process_table_exit(struct process_table *table, struct thread *thread, uint64_t time_ns)
@@ -158,8 +164,35 @@ void process_table_exit(struct process_table *table, struct thread *thread, uint
 	thread->exited = true;
 	thread->seen_ns = time_ns;
 	DL_APPEND2(table->exited, thread, prev_exited, next_exited);
-	if (--thread->process->n_running == 0)
-		binary_cache_unpin_process(&table->files->binaries, thread->process->pid);
+	if (--thread->process->n_running > 0)
+		return;
+	binary_cache_unpin_process(&table->files->binaries, thread->process->pid);
+	jit_process_exited(thread->process->jit.follower);
+}
+
+static bool is_anonymous(const char *path)
+{
+	static const char *const prefixes[] = { "//anon",    "[anon",	       "[heap]",  "[stack",
+						"/dev/zero", "/anon_hugepage", "/memfd:", "/SYSV" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++)
+		if (text_after(path, prefixes[i]))
+			return true;
+	return false;
+}
+
+bool process_table_follow_jit(struct process_table *table, struct process *process,
+			      const struct mapped_file *file, uint64_t time_ns)
+{
+	struct process_jit *jit = &process->jit;
+
+	if (!is_anonymous(file->path))
+		return false;
+	if (!jit->asked)
+		jit->follower =
+			jit_names_follow(table->jit_names, process->pid, time_ns, jit->exec_ns);
+	jit->asked = true;
+	return jit->follower;
 }
 
 void thread_rename(struct thread *thread, const char *comm)

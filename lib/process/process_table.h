@@ -2,6 +2,7 @@
 /* process_table.h: who runs what, as of the last record applied. Not thread-safe. */
 #pragma once
 
+#include "base/build_id.h"
 #include "base/hash.h"
 #include "capture/records.h"
 #include "process/address_space.h"
@@ -9,13 +10,25 @@
 #define THREAD_CACHE_SIZE 256
 
 struct file_locator;
+struct jit_names;
+struct jit_process;
 struct mapped_file_table;
+
+/* A process's code made at run time. */
+struct process_jit {
+	struct jit_process *follower; /* NULL until it has any, or if it was refused */
+	bool asked;
+	uint64_t exec_ns; /* 0 unless that was seen */
+	struct build_id id;
+	uint32_t serial, planes_serial;
+};
 
 /* A serial is that of the last segment told of the thing as it now is. */
 struct process {
 	uint32_t pid, parent_pid;
 	uint32_t serial, stack_cut_serial;
 	struct address_space space;
+	struct process_jit jit;
 	struct thread *threads; /* it lives as long as they do */
 	unsigned n_running;
 	bool listed;
@@ -34,9 +47,10 @@ struct thread {
 	UT_hash_handle hh;
 };
 
-/* Set files, which it borrows, and zero the rest. */
+/* Set the first two, which it borrows, and zero the rest. */
 struct process_table {
 	struct mapped_file_table *files;
+	struct jit_names *jit_names;
 	struct process *processes;
 	struct thread *threads;
 	struct thread *exited; /* kept a moment, since a thread is sampled after its EXIT too */
@@ -61,6 +75,12 @@ void process_table_fork(struct process_table *table, const struct task_body *for
 /* Drops the process's mappings and its other threads. */
 void process_table_exec(struct process_table *table, struct thread *thread, uint64_t time_ns);
 void process_table_exit(struct process_table *table, struct thread *thread, uint64_t time_ns);
+/*
+ * Call it for each new mapping. If that is anonymous, follows the process's perf map from now on,
+ * and returns whether it does.
+ */
+bool process_table_follow_jit(struct process_table *table, struct process *process,
+			      const struct mapped_file *file, uint64_t time_ns);
 void thread_rename(struct thread *thread, const char *comm);
 
 /* Drops the threads that had exited well before the time. */

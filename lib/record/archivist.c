@@ -2,9 +2,12 @@
 #include "record/archivist.h"
 
 #include "base/cleanup.h"
+#include "perfdata/format.h"
 #include "process/binary_cache.h"
 #include "process/kernel_map.h"
 #include "store/symbol_archive.h"
+#include "symbols/fingerprint.h"
+#include "symbols/symbol_file.h"
 
 /* Each may hold a descriptor. What is turned away is asked for again with the next segment. */
 #define MAX_ERRANDS 512
@@ -64,6 +67,33 @@ static int keep_module(struct errand *errand)
 {
 	return symbol_archive_add_module(errand->archive, errand->name, errand->where.start,
 					 &errand->id, &errand->err);
+}
+
+struct build_id archivist_stack_cut_id(void)
+{
+	return build_id_from_hash(PERFDATA_STACK_CUT_PATH, strlen(PERFDATA_STACK_CUT_PATH));
+}
+
+static int fill_with_stack_cut(_unused_ void *context, int fd)
+{
+	_cleanup_(symbol_file_done) struct symbol_file out = {};
+
+	symbol_file_init(&out, fd);
+	symbol_file_add(&out, 0, UINT16_MAX, STB_GLOBAL,
+			symbol_file_add_name(&out, basename(PERFDATA_STACK_CUT_PATH)));
+	return symbol_file_finish(&out,
+				  &(struct symbol_file_header){ .id = archivist_stack_cut_id() });
+}
+
+static int keep_stack_cut(struct errand *errand)
+{
+	const struct generated_names names = {
+		.path = PERFDATA_STACK_CUT_PATH,
+		.id = archivist_stack_cut_id(),
+		.fill = fill_with_stack_cut,
+	};
+
+	return symbol_archive_put(errand->archive, &names, &errand->err);
 }
 
 static void run_errand(struct work *work)
@@ -146,4 +176,9 @@ void archivist_keep_module(struct archivist *archivist, const struct kernel_regi
 	};
 
 	submit(archivist, &order, module->name);
+}
+
+void archivist_keep_stack_cut(struct archivist *archivist)
+{
+	submit(archivist, &(struct errand){ .keep = keep_stack_cut, .found_fd = -1 }, "");
 }

@@ -2,6 +2,7 @@
 /* archivist.h: sees to it, from a thread of its own, that the archive can name a segment. */
 #pragma once
 
+#include "base/build_id.h"
 #include "base/error.h"
 #include "base/work_queue.h"
 
@@ -25,3 +26,6 @@ void archivist_keep_binary(struct archivist *archivist, const struct binary *bin
 			   const struct file_locator *where);
 void archivist_keep_kernel(struct archivist *archivist);
 void archivist_keep_module(struct archivist *archivist, const struct kernel_region *module);
+/* A symbol file that names the frame which ends a cut stack. */
+void archivist_keep_stack_cut(struct archivist *archivist);
+struct build_id archivist_stack_cut_id(void);

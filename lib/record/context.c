@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 
 #include "base/clock.h"
+#include "process/jit_names.h"
 
 #define MODULES_READ_INTERVAL_NS (100 * NS_PER_MS)
 
@@ -163,6 +164,7 @@ void context_write_thread(struct context *context, struct thread *thread)
 		struct thread *leader = process_table_find(&context->processes, process->pid);
 
 		process->serial = context->segmenter->serial;
+		process->jit.planes_serial = 0;
 		if (process->pid != 0)
 			write_fork(context, process->pid, process->pid, process->parent_pid);
 		if (leader && leader != thread && leader->process == process)
@@ -208,6 +210,42 @@ static struct build_id id_of_no_build(const struct mapped_file *file)
 	return id;
 }
 
+static void write_jit_mapping(struct context *context, const struct thread *thread, uint64_t start,
+			      uint64_t length)
+{
+	const struct mmap2_body body = {
+		.pid = thread->process->pid,
+		.tid = thread->tid,
+		.start = start,
+		.length = length,
+		.file_offset = start,
+	};
+	struct process_jit *jit = &thread->process->jit;
+
+	if (jit->serial != context->segmenter->serial) {
+		jit->serial = context->segmenter->serial;
+		jit->id = jit_process_begin_segment(jit->follower);
+		segment_info_add_build_id(&context->segmenter->info, &jit->id);
+	}
+	write_mmap(context, PERF_RECORD_MISC_USER, body, &jit->id, JIT_PATH);
+}
+
+uint64_t context_place_jit_frame(struct context *context, const struct thread *thread,
+				 uint64_t address, uint64_t time_ns)
+{
+	struct process_jit *jit = &thread->process->jit;
+	const struct mapping *mapping = address_space_find(&thread->process->space, address);
+
+	if (!mapping || !mapping->is_jit)
+		return address;
+	address = jit_process_place(jit->follower, address, time_ns);
+	if (address >= JIT_PLANES_START && jit->planes_serial != jit->serial) {
+		jit->planes_serial = jit->serial;
+		write_jit_mapping(context, thread, JIT_PLANES_START, JIT_PLANES_SIZE);
+	}
+	return address;
+}
+
 void context_write_mapping(struct context *context, const struct thread *thread,
 			   struct mapping *mapping, enum mapped_file_state state)
 {
@@ -221,6 +259,14 @@ void context_write_mapping(struct context *context, const struct thread *thread,
 	uint32_t serial = context->segmenter->serial;
 	struct build_id id = {};
 
+	mapping->is_jit = state == MAPPED_FILE_NO_ELF &&
+			  process_table_follow_jit(&context->processes, thread->process,
+						   mapping->file, context->segmenter->time_ns);
+	if (mapping->is_jit) {
+		mapping->serial = serial;
+		write_jit_mapping(context, thread, body.start, body.length);
+		return;
+	}
 	if (state == MAPPED_FILE_READY) {
 		id = mapping->file->binary->id;
 		keep_binary(context, thread, mapping);
@@ -244,7 +290,12 @@ void context_write_stack_cut(struct context *context, const struct thread *threa
 		.start = STACK_CUT_START,
 		.length = STACK_CUT_START,
 	};
+	const struct build_id id = archivist_stack_cut_id();
 
-	thread->process->stack_cut_serial = context->segmenter->serial;
-	write_mmap(context, PERF_RECORD_MISC_USER, body, NULL, PERFDATA_STACK_CUT_PATH);
+	if (context->stack_cut_serial != context->segmenter->serial) {
+		segment_info_add_build_id(&context->segmenter->info, &id);
+		archivist_keep_stack_cut(&context->archivist);
+	}
+	context->stack_cut_serial = thread->process->stack_cut_serial = context->segmenter->serial;
+	write_mmap(context, PERF_RECORD_MISC_USER, body, &id, PERFDATA_STACK_CUT_PATH);
 }

@@ -24,7 +24,7 @@ struct context {
 	struct process_table processes;
 	struct cgroup_table cgroups;
 	struct kernel_map kernel;
-	uint32_t kernel_serial;
+	uint32_t kernel_serial, stack_cut_serial;
 	uint64_t modules_read_ns;
 };
 
@@ -40,4 +40,7 @@ void context_write_cgroup(struct context *context, struct cgroup *cgroup);
 /* After its thread. state is what mapped_file_load() gave. */
 void context_write_mapping(struct context *context, const struct thread *thread,
 			   struct mapping *mapping, enum mapped_file_state state);
+/* After its mapping. The address to record for a frame, which differs only in reused JIT code. */
+uint64_t context_place_jit_frame(struct context *context, const struct thread *thread,
+				 uint64_t address, uint64_t time_ns);
 void context_write_stack_cut(struct context *context, const struct thread *thread);

@@ -26,6 +26,7 @@ enum {
 	POLL_REQUEST,
 	POLL_LOADERS,
 	POLL_ARCHIVIST,
+	POLL_JIT_NAMES,
 	POLL_RINGS
 };
 
@@ -148,6 +149,7 @@ static void publish_status(struct recording *r)
 	r->status.state = r->state;
 	r->status.awake_ns = clock_now_ns(CLOCK_MONOTONIC);
 	r->status.tally = r->tally;
+	r->status.jit = jit_names_statistics(r->pipeline->context.processes.jit_names);
 	r->status.tally.last_sample_ns =
 		last_sample_ns ? last_sample_ns + r->segmenter.wall_offset_ns : 0;
 	if (r->status.archive_failures != archivist->n_failures) {
@@ -194,7 +196,10 @@ static void carry_out(struct recording *r, enum recording_request kind)
 /* Whoever asks for a seal expects all samples up to then in the segment, and their names kept. */
 static void finish_request(struct recording *r, uint64_t done_ns, uint64_t now_ns)
 {
-	bool archiving = work_queue_pending(r->pipeline->context.archivist.queue) > 0 &&
+	const struct context *context = &r->pipeline->context;
+	bool jit_names_kept =
+		jit_names_flush(context->processes.jit_names, MIN(done_ns, r->request.since_ns));
+	bool archiving = (work_queue_pending(context->archivist.queue) > 0 || !jit_names_kept) &&
 			 now_ns - r->request.since_ns < ARCHIVE_PATIENCE_NS;
 
 	if (r->request.kind != RECORDING_RESUME && (done_ns < r->request.since_ns || archiving))
@@ -306,6 +311,7 @@ int drain_start(struct recording *r, struct error *err)
 	r->polled[POLL_REQUEST].fd = r->request_fd;
 	r->polled[POLL_LOADERS].fd = work_queue_fd(context->files.binaries.loaders);
 	r->polled[POLL_ARCHIVIST].fd = work_queue_fd(context->archivist.queue);
+	r->polled[POLL_JIT_NAMES].fd = jit_names_fd(context->processes.jit_names);
 	for (size_t i = 0; i < 2 * n_cpus; i++)
 		r->polled[POLL_RINGS + i].fd =
 			r->flight_recorder && i < n_cpus ? -1 : r->rings->fds[i];

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "capture/event_ids.h"
 #include "event/event.h"
+#include "process/jit_names.h"
 #include "process/proc_scan.h"
 #include "record/sideband.h"
 #include "unwind/unwinder.h"
@@ -29,6 +30,9 @@ static int start_workers(struct pipeline *p, struct error *err)
 		return r;
 	binaries->archive = archivist->archive;
 	binaries->wants_tables = p->config.unwinds;
+	p->context.processes.jit_names = jit_names_new(archivist->archive);
+	if (!p->context.processes.jit_names)
+		return error_errno(err, "cannot prepare to follow perf maps");
 	r = work_queue_new("pk-load", MAX_LOADERS, &binaries->loaders);
 	if (r == 0)
 		r = work_queue_new("pk-archive", 2, &archivist->queue);
@@ -79,11 +83,12 @@ void pipeline_free(struct pipeline *p)
 		return;
 	context = &p->context;
 	settled = stop_workers(context->files.binaries.loaders);
-	/* A job stuck on another process's file may yet come back to the archive. */
-	if (stop_workers(context->archivist.queue) && settled)
-		symbol_archive_free(context->archivist.archive);
+	settled &= stop_workers(context->archivist.queue);
 	backlog_done(&p->backlog);
 	process_table_done(&context->processes);
+	/* A job stuck on another process's file may yet come back to the archive. */
+	if (jit_names_free(context->processes.jit_names) && settled)
+		symbol_archive_free(context->archivist.archive);
 	mapped_file_table_done(&context->files);
 	cgroup_table_done(&context->cgroups);
 	kernel_map_done(&context->kernel);

@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "process/jit_names.h"
 #include "record/plan.h"
 #include "record/tally.h"
 #include "store/segment_writer.h"
@@ -50,6 +51,7 @@ struct recording_status {
 		awake_ns; /* CLOCK_MONOTONIC: when it last drained its rings, about once a second */
 	struct tally tally; /* as of then */
 	struct segment_writer_status disk;
+	struct jit_statistics jit;
 	uint64_t archive_failures;
 	struct error archive_failure; /* the latest */
 };

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "capture/sampler.h"
 #include "event/event.h"
+#include "process/jit_names.h"
 #include "process/proc_scan.h"
 #include "unwind/unwinder.h"
 
@@ -15,6 +16,7 @@ struct draft {
 	const struct sample *sample;
 	struct thread *thread;
 	bool may_wait;
+	uint64_t ip;
 	size_t n_kernel; /* entries of the chain before PERF_CONTEXT_USER */
 	const uint64_t *frames; /* the user's */
 	size_t n_frames;
@@ -217,6 +219,25 @@ static inline bool note_user_part(struct draft *d)
 	return true;
 }
 
+/* False if the sample has to wait. */
+static bool place_jit_frames(struct draft *d)
+{
+	struct sample_writer *w = d->writer;
+	uint64_t time_ns = d->sample->head->time_ns;
+	bool leaf_is_ip = d->n_frames > 0 && d->frames[0] == d->ip;
+
+	if (d->may_wait && !jit_process_is_current(d->thread->process->jit.follower, time_ns))
+		return false;
+	d->n_frames = MIN(d->n_frames, ARRAY_SIZE(w->frames));
+	for (size_t i = 0; i < d->n_frames; i++)
+		w->frames[i] =
+			context_place_jit_frame(w->context, d->thread, d->frames[i], time_ns);
+	d->frames = w->frames;
+	d->ip = leaf_is_ip ? d->frames[0] :
+			     context_place_jit_frame(w->context, d->thread, d->ip, time_ns);
+	return true;
+}
+
 static inline uint64_t *copy_words(uint64_t *to, const void *from, size_t count)
 {
 	return count ? mempcpy(to, from, count * sizeof(*to)) : to;
@@ -247,6 +268,7 @@ static inline void encode(const struct draft *d, size_t event, const struct perf
 
 	*head = *sample->head;
 	head->id = event + 1;
+	head->ip = d->ip;
 	/* A straggler must not come before the records that were just written for it. */
 	head->time_ns = segmenter->time_ns;
 	if (attr->sample_type & PERF_SAMPLE_PERIOD)
@@ -277,7 +299,7 @@ bool sample_writer_write(struct sample_writer *w, const struct sample *sample, s
 {
 	const struct perf_event_attr *attr = &w->events->events[event].attr;
 	const struct sample_head *head = sample->head;
-	struct draft d = { .writer = w, .sample = sample, .may_wait = may_wait };
+	struct draft d = { .writer = w, .sample = sample, .may_wait = may_wait, .ip = head->ip };
 	struct context *context = w->context;
 	struct segmenter *segmenter = context->segmenter;
 	struct cgroup *cgroup;
@@ -305,7 +327,9 @@ bool sample_writer_write(struct sample_writer *w, const struct sample *sample, s
 	d.thread = find_thread(w, head);
 	if (!d.thread)
 		d.n_frames = 0;
-	else if (!note_user_part(&d))
+	else if (!note_user_part(&d) ||
+		 (unlikely(d.thread->process->jit.serial == segmenter->serial) &&
+		  !place_jit_frames(&d)))
 		return false;
 
 	encode(&d, event, attr);

@@ -60,8 +60,10 @@ static void apply_mmap(struct process_table *table, const struct perf_event_head
 		.file = file,
 	};
 
-	if (thread)
-		address_space_add(&thread->process->space, &mapping);
+	if (!thread)
+		return;
+	address_space_add(&thread->process->space, &mapping);
+	process_table_follow_jit(table, thread->process, file, record_time_ns(record));
 }
 
 static void apply_comm(struct process_table *table, const struct perf_event_header *record)

@@ -55,6 +55,14 @@ static void describe_output(struct json_object *out, const struct recording_stat
 		      status->archive_failures ? status->archive_failure.message : NULL);
 }
 
+static void describe_jit(struct json_object *out, const struct jit_statistics *jit)
+{
+	json_set_u64(out, "jit_unnamed_frames", jit->unnamed_frames);
+	json_set_u64(out, "jit_dropped_lines", jit->dropped_lines);
+	json_set_u64(out, "jit_refused_maps", jit->refused_maps);
+	json_set_u64(out, "jit_failed_writes", jit->failed_writes);
+}
+
 struct json_object *recording_status_to_json(const struct recording_status *status)
 {
 	static const char *const states[] = {
@@ -68,6 +76,7 @@ struct json_object *recording_status_to_json(const struct recording_status *stat
 	describe_plan(out, status);
 	describe_tally(out, &status->tally);
 	describe_output(out, status);
+	describe_jit(out, &status->jit);
 	notes = json_set(out, "notes", json_object_new_array());
 	for (size_t i = 0; i < status->plan->n_notes; i++)
 		json_append(notes, json_new_text(status->plan->notes[i]));
