@@ -1,6 +1,12 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 sbin_PROGRAMS += perfkeepd
 perfkeepd_SOURCES = \
+	daemon/recorder/config_file.c \
+	daemon/recorder/config_file.h \
+	daemon/recorder/configuration.c \
+	daemon/recorder/configuration.h \
+	daemon/recorder/daemon_limits.c \
+	daemon/recorder/daemon_limits.h \
 	daemon/recorder/log.c \
 	daemon/recorder/log.h \
 	daemon/recorder/main.c \

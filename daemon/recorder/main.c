@@ -2,6 +2,7 @@
 #include <getopt.h>
 #include <signal.h>
 #include <sys/stat.h>
+#include <utlist.h>
 
 #include "log.h"
 #include "manager.h"
@@ -12,6 +13,8 @@
 #define EXIT_USAGE 2
 
 struct arguments {
+	bool check;
+	const char *config;
 	const char *socket;
 	const char *store;
 };
@@ -20,6 +23,8 @@ static const char help[] =
 	"Usage: perfkeepd [OPTION...]\n"
 	"Record the host's sessions into the store, in the foreground.\n"
 	"\n"
+	"  --config FILE     (default: " CONFIG_DEFAULT_PATH "); conf.d/*.conf beside it follow\n"
+	"  --check           check the configuration and its events, and exit\n"
 	"  --socket PATH     the control socket (default: /run/perfkeep/control)\n"
 	"  --state-dir DIR   the store (default: /var/lib/perfkeep)\n"
 	"  --version\n";
@@ -28,6 +33,8 @@ static const char help[] =
 static int parse_arguments(int argc, char **argv, struct arguments *ret)
 {
 	static const struct option options[] = {
+		{ "check", no_argument, NULL, 'k' },
+		{ "config", required_argument, NULL, 'c' },
 		{ "help", no_argument, NULL, 'h' },
 		{ "socket", required_argument, NULL, 's' },
 		{ "state-dir", required_argument, NULL, 'd' },
@@ -37,6 +44,12 @@ static int parse_arguments(int argc, char **argv, struct arguments *ret)
 
 	for (int c; (c = getopt_long(argc, argv, "h", options, NULL)) != -1;) {
 		switch (c) {
+		case 'k':
+			ret->check = true;
+			break;
+		case 'c':
+			ret->config = optarg;
+			break;
 		case 's':
 			ret->socket = optarg;
 			break;
@@ -57,12 +70,46 @@ static int parse_arguments(int argc, char **argv, struct arguments *ret)
 	return EXIT_USAGE;
 }
 
+static int check_config(const char *path)
+{
+	_cleanup_(config_done) struct config config = {};
+	struct config_session *session;
+	int status = EXIT_SUCCESS;
+	struct error err;
+
+	if (config_load(path, &config, &err) < 0) {
+		log_failure(NULL, &err);
+		return EXIT_FAILURE;
+	}
+	DL_FOREACH(config.sessions, session) {
+		if (config_session_check_events(session, &err) < 0) {
+			log_failure(NULL, &err);
+			status = EXIT_FAILURE;
+		}
+	}
+	if (status == EXIT_SUCCESS)
+		config_print(&config, stdout);
+	return status;
+}
+
+static int load_config(struct manager *manager, const char *option, struct error *err)
+{
+	manager->config_path = option ?: CONFIG_DEFAULT_PATH;
+	if (option || access(CONFIG_DEFAULT_PATH, F_OK) == 0 || errno != ENOENT)
+		return config_load(manager->config_path, &manager->config, err);
+	log_message(LOG_NOTICE, NULL, "there is no " CONFIG_DEFAULT_PATH ": using the defaults");
+	daemon_limits_init(&manager->config.limits);
+	return 0;
+}
+
 static int serve(const struct arguments *arguments, struct error *err)
 {
 	_cleanup_(manager_done) struct manager manager = {};
 	const char *socket_path = control_socket_path(arguments->socket);
-	int r = manager_init(&manager, store_directory(arguments->store), err);
+	int r = load_config(&manager, arguments->config, err);
 
+	if (r == 0)
+		r = manager_init(&manager, store_directory(arguments->store), err);
 	if (r == 0)
 		r = control_listen(socket_path, err);
 	if (r < 0)
@@ -82,6 +129,8 @@ int main(int argc, char **argv)
 
 	if (status >= 0)
 		return status;
+	if (arguments.check)
+		return check_config(arguments.config ?: CONFIG_DEFAULT_PATH);
 	signal(SIGPIPE, SIG_IGN);
 	umask(0027);
 	recording_prepare_process();

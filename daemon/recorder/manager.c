@@ -78,8 +78,15 @@ int manager_init(struct manager *manager, const char *store, struct error *err)
 
 int manager_run(struct manager *manager, struct error *err)
 {
-	int r = sd_event_loop(manager->loop);
+	struct config_session *configured;
+	int r;
 
+	DL_FOREACH(manager->config.sessions, configured) {
+		r = session_start(manager, configured->name, &configured->options, NULL, err);
+		if (r < 0)
+			return r;
+	}
+	r = sd_event_loop(manager->loop);
 	return r < 0 ? error_set(err, r, "the event loop failed") : 0;
 }
 
@@ -87,4 +94,5 @@ void manager_done(struct manager *manager)
 {
 	control_server_free(manager->control);
 	sd_event_unref(manager->loop);
+	config_done(&manager->config);
 }

@@ -6,11 +6,13 @@
 #include <stdbool.h>
 #include <systemd/sd-event.h>
 
-struct error;
+#include "configuration.h"
 
 struct manager {
 	sd_event *loop;
 	const struct perf_opener *opener;
+	const char *config_path;
+	struct config config; /* a reload replaces it */
 	char store[PATH_MAX]; /* absolute */
 	char symbols[PATH_MAX + 16];
 	uint64_t started_ns; /* CLOCK_MONOTONIC */

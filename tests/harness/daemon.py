@@ -20,6 +20,7 @@ class Daemon:
     socket: Path
     store: Path
     log: Path
+    config: Path
 
     def __call__(self, *argv: object, status: int | None = 0) -> Result:
         """Runs a perfkeep subcommand against this daemon and its store."""
@@ -43,16 +44,23 @@ class Daemon:
 
 @contextlib.contextmanager
 def running_daemon(
-    directory: Path, *options: object, wrapper: Sequence[object] = (), **popen: Any
+    directory: Path,
+    *options: object,
+    config: str = "",
+    wrapper: Sequence[object] = (),
+    **popen: Any,
 ) -> Iterator[Daemon]:
     """Serves directory/store. Unless the test has ended it, it must exit cleanly afterwards."""
     store, log = directory / "store", directory / "daemon.log"
+    config_file = directory / "perfkeep.conf"
+    config_file.write_text(config)
     # A socket's path is limited to 107 bytes.
     with tempfile.TemporaryDirectory() as short, log.open("a") as log_file:
         socket = Path(short) / "control"
-        argv = [*wrapper, PERFKEEPD, "--socket", socket, "--state-dir", store, *options]
+        argv = [*wrapper, PERFKEEPD, "--config", config_file, "--socket", socket]
+        argv += ["--state-dir", store, *options]
         with background(*argv, stderr=log_file, **popen) as process:
-            daemon = Daemon(process, socket, store, log)
+            daemon = Daemon(process, socket, store, log, config_file)
             wait_for(daemon.is_ready, "the daemon")
             yield daemon
             if process.returncode is None:

@@ -1,0 +1,387 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "configuration.h"
+
+#include <strings.h>
+#include <utlist.h>
+
+#include "base/array.h"
+#include "base/directory_names.h"
+#include "base/file.h"
+#include "base/cleanup.h"
+#include "base/quantity.h"
+#include "base/text.h"
+#include "record/plan.h"
+
+#define MAX_DROP_INS 256
+#define MAX_ENTRIES 1024
+
+struct loader {
+	struct config *config;
+	bool in_daemon;
+	struct config_session *session; /* whose section this is, or NULL */
+};
+
+static void session_drop_entries(struct config_session *session, const char *key)
+{
+	size_t n_kept = 0;
+
+	for (size_t i = 0; i < session->n_entries; i++) {
+		if (!key || text_equal(session->entries[i].option->key, key))
+			free(session->entries[i].value);
+		else
+			session->entries[n_kept++] = session->entries[i];
+	}
+	session->n_entries = n_kept;
+}
+
+static void session_drop_triggers(struct config_session *session)
+{
+	while (session->n_triggers > 0)
+		free(session->triggers[--session->n_triggers]);
+}
+
+static void remove_session(struct config *config, struct config_session *session)
+{
+	DL_DELETE(config->sessions, session);
+	session_drop_entries(session, NULL);
+	session_drop_triggers(session);
+	recording_options_done(&session->options);
+	free(session->entries);
+	free(session);
+}
+
+void config_done(struct config *config)
+{
+	struct config_session *session, *next;
+
+	DL_FOREACH_SAFE(config->sessions, session, next)
+		remove_session(config, session);
+	for (size_t i = 0; i < config->n_paths; i++)
+		free(config->paths[i]);
+	free(config->paths);
+	*config = (struct config){};
+}
+
+struct config_session *config_find_session(const struct config *config, const char *name)
+{
+	struct config_session *session;
+
+	DL_FOREACH(config->sessions, session)
+		if (text_equal(session->name, name))
+			break;
+	return session;
+}
+
+static int add_session(struct loader *loader, const char *name, struct config_place place,
+		       struct error *err)
+{
+	struct config_session *session;
+	int count = 0, r = session_name_check(name, err);
+
+	if (r < 0)
+		return r;
+	DL_FOREACH(loader->config->sessions, session) {
+		/* More likely a drop-in that misses its session than a wish for two. */
+		if (strcasecmp(session->name, name) == 0)
+			return error_say(err, -EINVAL, "the session %s is spelled %s at %s:%u", name,
+					 session->name, session->place.path, session->place.line);
+		if (++count == MAX_SESSIONS)
+			return error_say(err, -E2BIG, "past the limit of %d sessions", count);
+	}
+	session = calloc(1, sizeof(*session));
+	if (!session)
+		return error_oom(err);
+	snprintf(session->name, sizeof(session->name), "%s", name);
+	session->place = place;
+	session->enabled = true;
+	recording_options_init(&session->options);
+	DL_APPEND(loader->config->sessions, session);
+	loader->session = session;
+	return 0;
+}
+
+static int take_section(void *context, const char *kind, const char *name,
+			struct config_place place, struct error *err)
+{
+	struct loader *loader = context;
+
+	loader->session = NULL;
+	loader->in_daemon = config_key_matches(kind, "daemon") && !*name;
+	if (loader->in_daemon)
+		return 0;
+	if (!config_key_matches(kind, "session") || !*name)
+		return error_say(err, -EINVAL,
+				 "[%.100s%s%.100s]: expected [daemon] or [session NAME]", kind,
+				 *name ? " " : "", name);
+	loader->session = config_find_session(loader->config, name);
+	return loader->session ? 0 : add_session(loader, name, place, err);
+}
+
+static int set_enabled(struct config_session *session, const char *value, struct error *err)
+{
+	if (parse_bool(*value ? value : "yes", &session->enabled) < 0)
+		return error_say(err, -EINVAL, "enabled \"%.100s\": expected yes or no", value);
+	return 0;
+}
+
+static int add_trigger(struct config_session *session, const char *value, struct error *err)
+{
+	if (!*value) {
+		session_drop_triggers(session);
+		return 0;
+	}
+	if (session->n_triggers == MAX_TRIGGERS)
+		return error_say(err, -E2BIG, "past the limit of %d triggers", MAX_TRIGGERS);
+	session->triggers[session->n_triggers] = strdup(value);
+	if (!session->triggers[session->n_triggers])
+		return error_oom(err);
+	session->n_triggers++;
+	return 0;
+}
+
+/* What a session has besides its recording options. */
+static const struct session_key {
+	const char *key;
+	int (*set)(struct config_session *session, const char *value, struct error *err);
+} session_keys[] = {
+	{ "enabled", set_enabled },
+	{ "trigger", add_trigger },
+	{},
+};
+
+static int add_entry(struct config_session *session, const struct recording_option *option,
+		     const char *value, struct config_place place, struct error *err)
+{
+	_cleanup_(recording_options_done) struct recording_options trial = {};
+	char *copy;
+	int r;
+
+	if (!option->repeats || !*value)
+		session_drop_entries(session, option->key);
+	if (!*value && text_equal(option->key, "event"))
+		session_drop_entries(session, "filter");
+	if (!*value)
+		return 0;
+
+	/* Now, so that a value is refused even if a later one replaces it. */
+	r = recording_options_set(&trial, option, value, err);
+	if (r < 0)
+		return r;
+	if (session->n_entries == MAX_ENTRIES)
+		return error_say(err, -E2BIG, "past the limit of %d keys", MAX_ENTRIES);
+	if (array_reserve(session->entries, session->entries_capacity, session->n_entries + 1) < 0 ||
+	    !(copy = strdup(value)))
+		return error_oom(err);
+	session->entries[session->n_entries++] = (struct config_entry){ option, copy, place };
+	return 0;
+}
+
+/* Looks a key up among those of both kinds of section, and keeps the nearest for a typo. */
+struct key_search {
+	char typed[64];
+	const char *nearest, *nearest_section;
+	size_t distance;
+};
+
+static bool key_search_try(struct key_search *search, const char *key, const char *section)
+{
+	bool matches = config_key_matches(search->typed, key);
+	size_t distance = matches || !key ? 0 : text_distance(search->typed, key);
+
+	if (key && (!search->nearest || distance < search->distance)) {
+		search->nearest = key;
+		search->nearest_section = section;
+		search->distance = distance;
+	}
+	return matches;
+}
+
+static int refuse_key(const struct key_search *search, const struct loader *loader,
+		      struct error *err)
+{
+	bool is_elsewhere = text_equal(search->nearest_section, "daemon") ? !loader->in_daemon :
+									    !loader->session;
+
+	if (search->distance == 0)
+		return error_say(err, -EINVAL, "\"%s\" belongs under [%s]", search->nearest,
+				 search->nearest_section);
+	if (is_elsewhere)
+		return error_say(err, -EINVAL,
+				 "unknown key \"%s\"; the nearest is \"%s\", under [%s]",
+				 search->typed, search->nearest, search->nearest_section);
+	return error_say(err, -EINVAL, "unknown key \"%s\"; the nearest is \"%s\"", search->typed,
+			 search->nearest);
+}
+
+static int refuse_bare_key(const struct key_search *search, struct error *err)
+{
+	return error_say(err, -EINVAL, "expected \"%s = VALUE\"", search->nearest);
+}
+
+static int take_key(void *context, const char *key, const char *value, struct config_place place,
+		    struct error *err)
+{
+	static const char in_session[] = "session NAME";
+	struct loader *loader = context;
+	struct config_session *session = loader->session;
+	struct key_search search = {};
+
+	snprintf(search.typed, sizeof(search.typed), "%s", key);
+	for (const struct recording_option *o = recording_option_table; o->key; o++) {
+		if (!(key_search_try(&search, o->key, in_session) ||
+		      key_search_try(&search, o->alias, in_session)) ||
+		    !session)
+			continue;
+		value = value ?: o->argument ? o->implied : "yes";
+		return value ? add_entry(session, o, value, place, err) :
+			       refuse_bare_key(&search, err);
+	}
+	for (const struct session_key *k = session_keys; k->key; k++)
+		if (key_search_try(&search, k->key, in_session) && session)
+			return value ? k->set(session, value, err) : refuse_bare_key(&search, err);
+	for (const struct daemon_key *k = daemon_key_table; k->key; k++)
+		if (key_search_try(&search, k->key, "daemon") && loader->in_daemon)
+			return value ? daemon_limits_set(&loader->config->limits, k, value, err) :
+				       refuse_bare_key(&search, err);
+
+	/* "frequency 99" */
+	if (!value && strchr(search.typed, ' '))
+		return error_say(err, -EINVAL, "expected KEY = VALUE, not \"%s\"", search.typed);
+	return refuse_key(&search, loader, err);
+}
+
+/* Takes over path, which may be NULL for want of memory. */
+static int load_file(struct config *config, char *path, struct error *err)
+{
+	static const struct config_visitor visitor = { take_section, take_key };
+	struct loader loader = { .config = config };
+
+	if (!path || array_reserve(config->paths, config->paths_capacity, config->n_paths + 1) < 0) {
+		free(path);
+		return error_oom(err);
+	}
+	config->paths[config->n_paths++] = path;
+	return config_file_read(path, &visitor, &loader, err);
+}
+
+static int load_drop_ins(struct config *config, const char *path, struct error *err)
+{
+	_cleanup_(directory_names_done) struct directory_names list = {};
+	const char *slash = strrchr(path, '/');
+	char directory[PATH_MAX + 8];
+	int r;
+
+	snprintf(directory, sizeof(directory), "%.*sconf.d", slash ? (int)(slash + 1 - path) : 0,
+		 path);
+	r = directory_list(AT_FDCWD, directory, &list);
+	if (r < 0)
+		return r == -ENOENT ? 0 : error_set(err, r, "cannot list %s", directory);
+	for (size_t i = 0; r >= 0 && i < list.count; i++) {
+		char *drop_in;
+
+		if (!text_ends_with(list.names[i], ".conf"))
+			continue;
+		if (config->n_paths > MAX_DROP_INS)
+			return error_say(err, -E2BIG, "%s is past the limit of %d files", directory,
+					 MAX_DROP_INS);
+		if (asprintf(&drop_in, "%s/%s", directory, list.names[i]) < 0)
+			return error_oom(err);
+		r = load_file(config, drop_in, err);
+	}
+	return MIN(r, 0);
+}
+
+/* A contradiction is blamed on the line that brought it about. */
+static int build_options(struct config_session *session, struct error *err)
+{
+	const struct config_entry *culprit = NULL;
+
+	for (size_t i = 0; i < session->n_entries; i++) {
+		const struct config_entry *entry = &session->entries[i];
+
+		if (recording_options_set(&session->options, entry->option, entry->value, err) < 0)
+			return config_place_blame(entry->place, err);
+		culprit = recording_options_check(&session->options, err) < 0 ? culprit ?: entry :
+										NULL;
+	}
+	if (!culprit)
+		return 0;
+	error_remedy(err, "\"KEY =\" with no value takes back what an earlier file set");
+	return config_place_blame(culprit->place, err);
+}
+
+int config_load(const char *path, struct config *ret, struct error *err)
+{
+	_cleanup_(config_done) struct config config = {};
+	struct config_session *session, *next;
+	int r;
+
+	daemon_limits_init(&config.limits);
+	r = load_file(&config, strdup(path), err);
+	if (r == 0)
+		r = load_drop_ins(&config, path, err);
+	DL_FOREACH_SAFE(config.sessions, session, next) {
+		if (!session->enabled)
+			remove_session(&config, session);
+		else if (r == 0)
+			r = build_options(session, err);
+	}
+	if (r < 0)
+		return r;
+	*ret = config;
+	config = (struct config){};
+	return 0;
+}
+
+static void print_key(const char *key, const char *value, FILE *out)
+{
+	_cleanup_free_ char *printable = text_printable(value);
+
+	fprintf(out, "%s = %s\n", key, printable ?: "");
+}
+
+void config_print(const struct config *config, FILE *out)
+{
+	const struct config_session *session;
+
+	fputs("[daemon]\n", out);
+	daemon_limits_print(&config->limits, out);
+	DL_FOREACH(config->sessions, session) {
+		fprintf(out, "\n[session %s]\n", session->name);
+		for (size_t i = 0; i < session->n_entries; i++)
+			print_key(session->entries[i].option->key, session->entries[i].value, out);
+		for (size_t i = 0; i < session->n_triggers; i++)
+			print_key("trigger", session->triggers[i], out);
+	}
+}
+
+static int plan_first_settings(const struct config_session *session, size_t count,
+			       struct error *err)
+{
+	_cleanup_(plan_done) struct plan plan = {};
+	struct recording_options borrowed = session->options;
+
+	borrowed.n_settings = count;
+	return plan_events(&plan, &borrowed, err);
+}
+
+int config_session_check_events(const struct config_session *session, struct error *err)
+{
+	size_t n_good = 0, n_bad = session->n_entries;
+
+	if (plan_first_settings(session, n_bad, err) == 0)
+		return 0;
+	/* Bisects for the line to blame. */
+	while (n_good + 1 < n_bad) {
+		size_t middle = (n_good + n_bad) / 2;
+		struct error earlier;
+
+		if (plan_first_settings(session, middle, &earlier) == 0) {
+			n_good = middle;
+		} else {
+			n_bad = middle;
+			*err = earlier;
+		}
+	}
+	return config_place_blame(n_bad ? session->entries[n_bad - 1].place : session->place, err);
+}
