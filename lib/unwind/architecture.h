@@ -69,6 +69,7 @@ struct architecture {
 	} signal_frame;
 
 	struct code_pattern sigreturn; /* what a signal handler returns to */
+	struct code_pattern thread_exit; /* what the first function of a musl thread returns to */
 	struct code_pattern frame_setup; /* makes the frame pointer point to a new record */
 	struct code_pattern landing_pad; /* may come before a function's first instruction */
 	struct code_pattern entry_points[2]; /* how a program's first instruction looks */

@@ -181,6 +181,7 @@ const struct architecture architecture_arm64 = {
 	.signs_return_addresses = true,
 	.signal_frame = { .fp = 544, .ra = 552, .sp = 560, .pc = 568 },
 	.sigreturn = CODE_PATTERN("\x68\x11\x80\xd2\x01\x00\x00\xd4"), /* mov x8, #139; svc #0 */
+	.thread_exit = CODE_PATTERN("\xa8\x0b\x80\xd2\x01\x00\x00\xd4"), /* mov x8, #93; svc #0 */
 	.frame_setup = CODE_PATTERN("\xfd\x03\x00\x91"), /* mov x29, sp */
 	.landing_pad = CODE_PATTERN("\x5f\x24\x03\xd5"), /* bti c */
 	.entry_points = {

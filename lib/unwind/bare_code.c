@@ -9,6 +9,7 @@
 #include "base/macros.h"
 #include "unwind/architecture.h"
 #include "unwind/code_scan.h"
+#include "unwind/code_sweep.h"
 
 /* All of musl fits. What does not, such as V8's built-in code, is left to its frame pointers. */
 #define MAX_COPIED_BYTES MIB
@@ -160,13 +161,20 @@ static struct frame_rule infer_rule(const struct architecture *arch, const uint8
 {
 	if (is_sigreturn(arch, bytes, size, offset))
 		return (struct frame_rule){ .kind = FRAME_SIGNAL };
+	if (after_call && matches(bytes, size, offset, arch->thread_exit))
+		return (struct frame_rule){ .kind = FRAME_OUTERMOST };
 	if (offset < CLONE_TAIL_BYTES && arch->is_clone_tail && arch->is_clone_tail(bytes, size))
 		return (struct frame_rule){ FRAME_CLONE, .cfa_offset = STACK_WORD, .ra_slot = -1 };
 
 	struct frame_rule rule = code_scan(arch, bytes, size, offset, after_call);
-	if (rule.kind == FRAME_RECORD && !follows_frame_setup(arch, bytes, offset))
-		return (struct frame_rule){ .kind = FRAME_UNKNOWN };
-	return rule;
+	if (rule.kind != FRAME_RECORD)
+		return rule;
+
+	struct frame_rule swept = { .kind = FRAME_UNKNOWN };
+	if (after_call)
+		swept = code_sweep(arch, bytes, offset);
+	return swept.kind == FRAME_UNKNOWN && follows_frame_setup(arch, bytes, offset) ? rule :
+											 swept;
 }
 
 bool bare_code_find(const struct bare_code *code, uint32_t position, bool is_call,

@@ -9,9 +9,6 @@ enum {
 	MAX_OPEN_PATHS = 48,
 	MAX_TARGETS = 192
 };
-enum {
-	STACK_ALIGNMENT = 16
-};
 
 /* An address on the stack, from a register as it was where the scan began. */
 struct place {
@@ -82,7 +79,8 @@ static void path_move_fp(struct path *path, const struct instruction *i)
 	if (i->transfer == TRANSFER_STORE)
 		path->stored_fp = path->fp;
 	else
-		path->fp = path->saved_fp.is_stored ? path->stored_fp : (struct place){ NOWHERE };
+		path->fp =
+			path->saved_fp.is_stored ? path->stored_fp : (struct place){ NOWHERE, 0 };
 	track(&path->saved_fp, i->transfer, place_plus(path->sp, i->fp_offset));
 }
 
@@ -195,7 +193,7 @@ static bool scan_follow(struct scan *scan, struct path path, struct frame_rule *
 struct frame_rule code_scan(const struct architecture *arch, const uint8_t *code, size_t size,
 			    size_t offset, bool after_call)
 {
-	struct path first = { .offset = offset, .sp = { FROM_SP }, .fp = { FROM_FP } };
+	struct path first = { .offset = offset, .sp = { FROM_SP, 0 }, .fp = { FROM_FP, 0 } };
 	struct frame_rule rule;
 	struct scan scan; /* its arrays are too large to clear */
 
@@ -211,5 +209,6 @@ struct frame_rule code_scan(const struct architecture *arch, const uint8_t *code
 	while (scan.open_count)
 		if (scan_follow(&scan, scan.open[--scan.open_count], &rule))
 			return rule;
-	return scan.calls_in_frame ? FRAME_POINTER_RULE : (struct frame_rule){ FRAME_UNKNOWN };
+	return scan.calls_in_frame ? FRAME_POINTER_RULE :
+				     (struct frame_rule){ .kind = FRAME_UNKNOWN };
 }

@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 #define STACK_WORD 8
+#define STACK_ALIGNMENT 16 /* at a call */
 
 /* The CFA, or canonical frame address, is the stack pointer as it was before the call. */
 enum frame_kind {
@@ -25,8 +26,9 @@ enum frame_kind {
 struct frame_rule {
 	unsigned kind : 4; /* enum frame_kind */
 	unsigned inferred : 1; /* no compiler said so: the rest of the walk has to bear it out */
+	unsigned doubtful : 1; /* and only a walk that ends whole does */
 	unsigned linked : 1; /* this frame is a link of the frame pointer chain */
-	signed cfa_offset : 26;
+	signed cfa_offset : 25;
 	/* In words from the CFA. Zero says that the register still has the caller's value. */
 	int16_t fp_slot;
 	int16_t ra_slot;

@@ -14,6 +14,8 @@ libperfkeep_a_SOURCES += \
 	lib/unwind/code_layout.h \
 	lib/unwind/code_scan.c \
 	lib/unwind/code_scan.h \
+	lib/unwind/code_sweep.c \
+	lib/unwind/code_sweep.h \
 	lib/unwind/dwarf_expression.c \
 	lib/unwind/dwarf_expression.h \
 	lib/unwind/frame_rule.h \

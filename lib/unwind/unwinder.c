@@ -14,6 +14,9 @@ enum {
 	RECENT_REGIONS = 4
 };
 
+/* An inferred step that leads on through so many frames was right, whatever comes later. */
+#define CONFIRMING_FRAMES 4
+
 struct cached_rule {
 	uint64_t key; /* the table's serial, the file offset, and whether that is in a call */
 	struct frame_rule rule;
@@ -37,6 +40,7 @@ struct walk {
 	size_t count, max_frames;
 	/* How many frames stand if the latest inferred step turns out to have been wrong. */
 	size_t certain_count;
+	size_t undoubted_count; /* the same for the first doubtful step */
 
 	struct frame frame;
 	const struct unwind_region *region; /* that of the frame */
@@ -191,7 +195,7 @@ static void load_registers(const struct architecture *arch, const uint64_t *samp
  * from the one that it read from our missing slot, for as long as each frame is a link of the
  * chain.
  */
-static enum walk_end walk_kernel_chain(struct walk *walk, uint64_t slot)
+static enum walk_end walk_kernel_chain(struct walk *walk, uint64_t slot, bool inferred)
 {
 	const struct architecture *arch = walk->unwinder->arch;
 	const struct unwind_input *input = walk->input;
@@ -202,6 +206,8 @@ static enum walk_end walk_kernel_chain(struct walk *walk, uint64_t slot)
 	if (!walk_find_in_kernel_chain(walk, sampled.values[arch->fp], slot, &next))
 		return END_CUT;
 
+	if (inferred)
+		walk->certain_count = walk->count;
 	for (; next < input->kernel_chain_length; next++) {
 		walk->frame.pc = input->kernel_chain[next];
 		walk->frame.interrupted = false;
@@ -213,8 +219,9 @@ static enum walk_end walk_kernel_chain(struct walk *walk, uint64_t slot)
 		struct frame_rule rule = walk_find_rule(walk);
 		if (rule.kind == FRAME_OUTERMOST)
 			return END_WHOLE;
+		/* A register that was no frame pointer may have led to any pointer to code. */
 		if (!rule.linked)
-			break;
+			return walk->count - 1 == walk->certain_count ? END_CONTRADICTION : END_CUT;
 	}
 	return END_CUT;
 }
@@ -242,16 +249,21 @@ static enum walk_end walk_to_caller(struct walk *walk)
 	if (rule.kind == FRAME_PLANTED && walk->certain_count == walk->count - 1)
 		return END_CONTRADICTION;
 
+	if (rule.kind == FRAME_UNKNOWN && walk->certain_count != walk->count - 1)
+		return END_CUT;
+
 	switch (walk_step(walk, rule, &slot)) {
 	case STEP_DONE:
 		if (rule.inferred)
 			walk->certain_count = walk->count;
+		if (rule.doubtful)
+			walk->undoubted_count = MIN(walk->undoubted_count, walk->count);
 		walk->frame.pc &= walk->unwinder->address_mask;
 		return walk_add_frame(walk);
 	case STEP_OUTERMOST:
 		return END_WHOLE;
 	case STEP_OFF_COPY:
-		return slot ? walk_kernel_chain(walk, slot) : END_CUT;
+		return slot ? walk_kernel_chain(walk, slot, rule.inferred) : END_CUT;
 	case STEP_NEEDS_REGISTER:
 		return END_NEEDS_REGISTER;
 	default:
@@ -272,12 +284,22 @@ static enum walk_end walk_from_leaf(struct walk *walk)
 					   input->stack_size };
 	walk->region = walk->recent;
 	walk->count = 0;
-	walk->certain_count = SIZE_MAX;
+	walk->certain_count = walk->undoubted_count = SIZE_MAX;
 
 	enum walk_end end = walk_add_frame(walk);
 	while (end == END_NOT_YET)
 		end = walk_to_caller(walk);
 	return end;
+}
+
+static size_t walk_count_standing(const struct walk *walk, enum walk_end end)
+{
+	size_t count = walk->count;
+
+	if (end == END_CONTRADICTION && walk->certain_count < count &&
+	    count - walk->certain_count < CONFIRMING_FRAMES)
+		count = walk->certain_count;
+	return end == END_WHOLE ? count : MIN(count, walk->undoubted_count);
 }
 
 /* Without rules for the architecture, nothing shows where the kernel's walk stopped being right. */
@@ -318,7 +340,7 @@ enum unwind_result unwinder_walk(struct unwinder *unwinder, const struct unwind_
 		end = walk_from_leaf(&walk);
 	}
 
-	*ret_count = end == END_CONTRADICTION ? MIN(walk.count, walk.certain_count) : walk.count;
+	*ret_count = walk_count_standing(&walk, end);
 	if (end == END_PENDING)
 		return UNWIND_PENDING;
 	return end == END_WHOLE ? UNWIND_WHOLE : UNWIND_CUT;

@@ -372,6 +372,8 @@ const struct architecture architecture_x86_64 = {
 	.syscall_result = RAX,
 	.signal_frame = { .fp = 120, .sp = 160, .pc = 168, .ra = 168 },
 	.sigreturn = CODE_PATTERN("\x48\xc7\xc0\x0f\x00\x00\x00\x0f\x05"), /* mov $15,%rax; syscall */
+	/* mov %eax,%edi; xor %eax,%eax; mov $60,%al; syscall */
+	.thread_exit = CODE_PATTERN("\x89\xc7\x31\xc0\xb0\x3c\x0f\x05"),
 	.frame_setup = CODE_PATTERN("\x48\x89\xe5"), /* mov %rsp,%rbp */
 	.landing_pad = CODE_PATTERN("\xf3\x0f\x1e\xfa"), /* endbr64 */
 	.entry_points = {

@@ -147,6 +147,8 @@ static const struct walk_case walk_cases[] = {
 	{ "nor from another record than ours", &x86_64, IN(PUSHER), .fp = WORD(8000),
 	  .stack = { WORD(9000), IN(FRAMED) }, .kernel_chain = { IN(PUSHER), IN(START) },
 	  .result = UNWIND_CUT, .callers = { IN(FRAMED) } },
+	{ "nor from a JIT's pointer to a table of functions", &x86_64, JIT + 1, .fp = 0x9000,
+	  .kernel_chain = { JIT + 1, IN(LEAF) }, .result = UNWIND_CUT },
 	{ "arm64: a leaf, and a signed return address", &arm64, IN(LEAF), .lr = IN(FRAMED),
 	  .stack = { 0, SIGNED(IN(START)) }, .result = UNWIND_WHOLE,
 	  .callers = { IN(FRAMED), IN(START) } },

@@ -13,6 +13,7 @@
 #include "symbols/elf_file.h"
 #include "unwind/cfi_row.h"
 #include "unwind/code_scan.h"
+#include "unwind/code_sweep.h"
 #include "unwind/table_search.h"
 #include "unwind/unwind_table.h"
 #include "unwind/unwinder.h"
@@ -126,38 +127,58 @@ static bool is_plain(struct frame_rule rule)
 	return rule.kind == FRAME_FROM_SP || rule.kind == FRAME_FROM_FP;
 }
 
-TEST(test_scanning_code_finds_the_compilers_rules)
+struct score {
+	size_t tried, right, wrong;
+};
+
+static void score_add(struct score *score, struct frame_rule stated, struct frame_rule inferred)
+{
+	if (!is_plain(stated))
+		return;
+	score->tried++;
+	if (inferred.kind == stated.kind) {
+		score->right += inferred.cfa_offset == stated.cfa_offset;
+		score->wrong += inferred.cfa_offset != stated.cfa_offset;
+	}
+}
+
+static void score_check(struct score score, const char *name, size_t right_percent,
+			size_t wrong_percent)
+{
+	if (score.tried < 1000 || score.right * 100 < score.tried * right_percent ||
+	    score.wrong * 100 > score.tried * wrong_percent)
+		fail_msg("%s: of %zu, %zu right and %zu wrong", name, score.tried, score.right,
+			 score.wrong);
+}
+
+TEST(test_reading_code_finds_the_compilers_rules)
 {
 	const struct architecture *arch = architecture_of_host();
-	size_t tried = 0, right = 0, wrong = 0;
+	struct score scan = {}, sweep = {};
 	struct library libc;
 	uint64_t seed = 2;
 
 	library_init(&libc, in_libc());
 	const uint8_t *code = libc.bytes.data + libc.text->sh_offset;
+	size_t size = libc.text->sh_size;
 
-	for (size_t at = 0, next; at < libc.text->sh_size; at = next) {
-		struct instruction i = arch->decode(code, libc.text->sh_size, at);
+	for (size_t at = 0, next; at < size; at = next) {
+		struct instruction i = arch->decode(code, size, at);
 		struct cfi_row row;
 		bool covered = unwind_table_find_row(libc.table, libc.text->sh_offset + at, &row);
 
 		next = covered && i.length ? at + i.length : ALIGN_UP(at + 1, 16);
-		if (!covered || random_below(&seed, 8))
+		if (!covered)
 			continue;
 
 		struct frame_rule stated = cfi_row_condense(&row, arch);
-		struct frame_rule scanned = code_scan(arch, code, libc.text->sh_size, at, false);
-		tried += is_plain(stated);
-		if (!is_plain(stated) || scanned.kind != stated.kind)
-			continue;
-		if (scanned.cfa_offset == stated.cfa_offset)
-			right++;
-		else
-			wrong++;
+		if (random_below(&seed, 8) == 0)
+			score_add(&scan, stated, code_scan(arch, code, size, at, false));
+		if (i.flow == FLOW_CALL)
+			score_add(&sweep, stated, code_sweep(arch, code, next));
 	}
-	print_message("# %zu instructions: %zu right, %zu wrong\n", tried, right, wrong);
-	assert_true(right > tried * 3 / 4);
-	assert_true(wrong < tried / 100);
+	score_check(scan, "scan", 85, 1);
+	score_check(sweep, "sweep", 30, 8);
 	library_done(&libc);
 }
 
@@ -256,7 +277,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_every_row_of_libc_equals_libdw),
-		cmocka_unit_test(test_scanning_code_finds_the_compilers_rules),
+		cmocka_unit_test(test_reading_code_finds_the_compilers_rules),
 		cmocka_unit_test(test_damaged_files_are_refused_or_harmless),
 	};
 
