@@ -44,3 +44,9 @@ void event_table_done(struct event_table *table);
 
 /* Takes a name of up to size bytes, which need not be terminated. */
 int recorded_event_rename(struct recorded_event *event, const char *name, size_t size);
+
+/* Whether an event stands for counter readings, whose samples belong in no profile. */
+static inline bool recorded_event_is_counter(const struct recorded_event *event)
+{
+	return !event->attr.freq && event->attr.sample_period == 0;
+}

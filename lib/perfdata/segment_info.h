@@ -32,6 +32,7 @@ struct segment_info {
 	size_t n_gaps, gaps_capacity;
 
 	bool sealed; /* the rest is known only then */
+	bool recovered; /* sealed after a crash or a failed write, and not by its recorder */
 	uint64_t end_ns;
 	uint64_t samples, lost;
 	uint64_t raw_bytes; /* of the records before compression */

@@ -41,9 +41,3 @@ size_t scan_n_opened(const struct scan *scan); /* of its sources, the current on
 const struct selection *scan_selection(const struct scan *scan);
 const struct source_list *scan_sources(const struct scan *scan);
 const struct coverage *scan_coverage(const struct scan *scan);
-
-/* Whether an event stands for counter readings, whose samples belong in no profile. */
-static inline bool recorded_event_is_counter(const struct recorded_event *event)
-{
-	return !event->attr.freq && event->attr.sample_period == 0;
-}

@@ -187,8 +187,7 @@ static void carry_out(struct recording *r, enum recording_request kind)
 	if (kind == RECORDING_PAUSE)
 		r->state = RECORDING_PAUSED;
 	if (kind == RECORDING_STOP) {
-		segment_writer_wait(r->writer);
-		segmenter_tick(&r->segmenter); /* counts what the disk did not take */
+		segmenter_finish(&r->segmenter);
 		r->state = RECORDING_ENDED;
 	}
 }

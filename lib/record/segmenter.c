@@ -13,6 +13,8 @@
 #define BATCH_BYTES (384 * KIB)
 /* Minutes of a fast recording; hours of an ordinary one. */
 #define MAX_QUEUED_BYTES (16 * MIB)
+/* Bounds what a power loss takes from the live segment. */
+#define SYNC_INTERVAL_NS (30 * NS_PER_SEC)
 #define CLOCK_STEP_NS (250 * NS_PER_MS)
 
 int segmenter_init(struct segmenter *s, const struct segmenter_config *config)
@@ -31,6 +33,7 @@ void segmenter_done(struct segmenter *s)
 	file_encoder_done(&s->encoder);
 	feature_set_done(&s->features);
 	segment_info_done(&s->info);
+	segment_info_done(&s->unwritten);
 }
 
 static uint64_t wall_time_ns(const struct segmenter *s)
@@ -46,7 +49,7 @@ static void set_state(struct segmenter *s, enum segmenter_state state)
 
 void segmenter_add_gap(struct segmenter *s, const struct segment_gap *gap)
 {
-	segment_info_add_gap(&s->info, gap);
+	segment_info_add_gap(&s->unwritten, gap);
 }
 
 static void end_gap(struct segmenter *s)
@@ -112,43 +115,93 @@ static void write_off(struct segmenter *s, uint64_t samples, uint64_t lost)
 	s->unwritten_lost += samples + lost;
 }
 
-/* The segment stays as its last good commit left it. Its gaps pass on to the next. */
-static void abandon(struct segmenter *s, const struct error *cause)
+/* Without the store's path, which could crowd out the reason. */
+static struct segment_gap failure_gap(uint64_t start_ns, uint64_t end_ns, int cause)
+{
+	struct segment_gap gap = { start_ns, end_ns, SEGMENT_DELETED };
+
+	if (cause != -ESTALE)
+		snprintf(gap.cause, sizeof(gap.cause), "cannot write: %s", error_text(cause));
+	return gap;
+}
+
+/* The segment stays as the writer leaves it. */
+static void abandon(struct segmenter *s, int cause)
 {
 	write_off(s, s->info.samples - s->committed.samples, s->info.lost - s->committed.lost);
-	begin_gap(s, s->committed.end_ns, cause->message);
+	end_gap(s);
+	s->gap = failure_gap(s->committed.end_ns, 0, cause);
 	set_state(s, SEGMENTER_FAILED);
 }
 
-static int submit(struct segmenter *s, bool seals)
+static void list_unwritten_gaps(struct segmenter *s)
+{
+	for (size_t i = 0; i < s->unwritten.n_gaps; i++)
+		segment_info_add_gap(&s->info, &s->unwritten.gaps[i]);
+}
+
+/* A segment's first batch and its last hold the gaps. If one fails, its gaps come back. */
+static void hand_over_gaps(struct segmenter *s, struct segment_batch *batch)
+{
+	if (s->unwritten.n_gaps == 0 || (batch->file.offset > 0 && batch->ending != SEGMENT_SEAL))
+		return;
+	buffer_add(&batch->contents.gaps, s->unwritten.gaps,
+		   s->unwritten.n_gaps * sizeof(struct segment_gap));
+	s->unwritten.n_gaps = 0;
+}
+
+static void submit(struct segmenter *s, enum segment_ending ending)
 {
 	struct segment_batch *batch = malloc(sizeof(*batch));
 	uint64_t end_ns = wall_time_ns(s);
 	struct file_batch file;
-	struct error err;
 
 	s->info.end_ns = end_ns;
-	if (!batch || (seals ? file_encoder_seal(&s->encoder, &s->info, &file) :
-			       file_encoder_commit(&s->encoder, &file)) < 0) {
+	if (!batch || (ending == SEGMENT_SEAL ? file_encoder_seal(&s->encoder, &s->info, &file) :
+						file_encoder_commit(&s->encoder, &file)) < 0) {
 		free(batch);
-		error_oom(&err);
-		abandon(s, &err);
-		return -ENOMEM;
+		abandon(s, -ENOMEM);
+		return;
 	}
 	*batch = (struct segment_batch){
 		.file = file,
-		.seals = seals,
-		.serial = s->serial,
-		.start_ns = s->committed.end_ns,
-		.end_ns = end_ns,
-		.samples = s->info.samples - s->committed.samples,
-		.lost = s->info.lost - s->committed.lost,
+		.ending = ending,
+		.contents.serial = s->serial,
+		.contents.start_ns = s->committed.end_ns,
+		.contents.end_ns = end_ns,
+		.contents.samples = s->info.samples - s->committed.samples,
+		.contents.lost = s->info.lost - s->committed.lost,
 	};
+	hand_over_gaps(s, batch);
 	s->config.tally->raw_bytes += s->info.raw_bytes - s->committed.raw_bytes;
 	s->committed = (struct segment_progress){ end_ns, s->info.samples, s->info.lost,
 						  s->info.raw_bytes };
+	s->unsynced = ending == SEGMENT_COMMIT;
+	if (!s->unsynced)
+		s->sync_at_ns = s->time_ns + SYNC_INTERVAL_NS;
 	segment_writer_submit(s->config.writer, batch);
-	return 0;
+}
+
+static bool clock_has_moved(const struct segmenter *s, uint64_t offset_ns, uint64_t by_ns)
+{
+	return (uint64_t)llabs((int64_t)(offset_ns - s->wall_offset_ns)) > by_ns;
+}
+
+/* A step forward, or a suspend, leaves a stretch of the wall clock without samples. */
+static void follow_wall_clock(struct segmenter *s)
+{
+	uint64_t offset_ns = perf_clock_wall_offset_ns();
+	const struct segment_gap skipped = {
+		wall_time_ns(s), s->time_ns + offset_ns,
+		"the clock stepped forward, or the host was suspended"
+	};
+
+	end_gap(s);
+	if (clock_has_moved(s, offset_ns, CLOCK_STEP_NS) && skipped.end_ns > skipped.start_ns)
+		segmenter_add_gap(s, &skipped);
+	/* Less is the error of reading two clocks, and would part gaps that belong together. */
+	if (clock_has_moved(s, offset_ns, NS_PER_MS))
+		s->wall_offset_ns = offset_ns;
 }
 
 static void begin_segment(struct segmenter *s)
@@ -156,9 +209,11 @@ static void begin_segment(struct segmenter *s)
 	struct segment_info *info = &s->info;
 
 	s->serial++;
-	s->wall_offset_ns = perf_clock_wall_offset_ns();
+	follow_wall_clock(s);
 	s->rotate_at_ns = s->config.single_file ? UINT64_MAX : s->time_ns + s->config.rotate_ns;
-	end_gap(s);
+	s->sync_at_ns = s->time_ns + SYNC_INTERVAL_NS;
+	info->n_gaps = 0;
+	list_unwritten_gaps(s);
 	info->start_ns = wall_time_ns(s);
 	info->sealed = false;
 	info->samples = info->lost = info->raw_bytes = info->n_build_ids = 0;
@@ -175,22 +230,39 @@ void segmenter_open(struct segmenter *s)
 	if (segmenter_is_open(s))
 		return;
 	begin_segment(s);
-	submit(s, false);
+	submit(s, SEGMENT_COMMIT);
 }
 
-static void count_casualties(struct segmenter *s)
+/* They are older than any gap that has not been written yet. */
+static void take_back_gaps(struct segmenter *s, const struct segment_casualties *casualties)
+{
+	const struct segment_contents *failed = &casualties->contents;
+	const struct segment_gap *gaps = (const void *)failed->gaps.data;
+	struct segment_gap own = failure_gap(failed->start_ns, failed->end_ns, casualties->cause);
+	struct segment_info newer = s->unwritten;
+
+	s->unwritten = (struct segment_info){};
+	for (size_t i = 0; i < failed->gaps.size / sizeof(*gaps); i++)
+		segmenter_add_gap(s, &gaps[i]);
+	segmenter_add_gap(s, &own);
+	for (size_t i = 0; i < newer.n_gaps; i++)
+		segmenter_add_gap(s, &newer.gaps[i]);
+	segment_info_done(&newer);
+}
+
+/* Returns whether there were any. */
+static bool count_casualties(struct segmenter *s)
 {
 	struct segment_casualties casualties;
-	struct segment_gap gap;
 
 	if (!segment_writer_take_casualties(s->config.writer, &casualties))
-		return;
-	write_off(s, casualties.samples, casualties.lost);
-	gap = (struct segment_gap){ .start_ns = casualties.start_ns, .end_ns = casualties.end_ns };
-	snprintf(gap.cause, sizeof(gap.cause), "%.127s", casualties.cause.message);
-	segmenter_add_gap(s, &gap);
-	if (segmenter_is_open(s) && casualties.serial == s->serial)
-		abandon(s, &casualties.cause);
+		return false;
+	write_off(s, casualties.contents.samples, casualties.contents.lost);
+	take_back_gaps(s, &casualties);
+	buffer_done(&casualties.contents.gaps);
+	if (segmenter_is_open(s) && casualties.contents.serial == s->serial)
+		abandon(s, casualties.cause);
+	return true;
 }
 
 void segmenter_close(struct segmenter *s, const char *gap_cause)
@@ -198,16 +270,27 @@ void segmenter_close(struct segmenter *s, const char *gap_cause)
 	count_casualties(s);
 	/* One more try, so that the gap and the loss are on record if the disk has recovered. */
 	if (s->state == SEGMENTER_FAILED && !s->config.single_file)
-		begin_segment(s);
+		segmenter_open(s);
 	if (segmenter_is_open(s)) {
 		end_gap(s);
+		list_unwritten_gaps(s);
 		write_lost(s);
-		if (submit(s, true) == 0)
-			s->info.n_gaps = 0;
+		submit(s, SEGMENT_SEAL);
 	}
 	set_state(s, SEGMENTER_CLOSED);
 	if (gap_cause)
 		begin_gap(s, wall_time_ns(s), gap_cause);
+}
+
+void segmenter_finish(struct segmenter *s)
+{
+	segment_writer_wait(s->config.writer);
+	if ((!count_casualties(s) && s->unwritten_lost == 0) || s->config.single_file)
+		return;
+	segmenter_open(s);
+	segmenter_close(s, NULL);
+	segment_writer_wait(s->config.writer);
+	count_casualties(s);
 }
 
 void segmenter_rotate(struct segmenter *s)
@@ -241,7 +324,7 @@ bool segmenter_make_room(struct segmenter *s)
 	if (s->info.raw_bytes >= limit && s->info.samples > 0)
 		segmenter_rotate(s);
 	else if (s->encoder.batch.size >= BATCH_BYTES)
-		submit(s, false);
+		submit(s, SEGMENT_COMMIT);
 	watch_disk(s);
 	if (s->state != SEGMENTER_OPEN)
 		return false;
@@ -250,10 +333,11 @@ bool segmenter_make_room(struct segmenter *s)
 }
 
 /* A segment has one offset to the wall clock, so a step, or a suspend, needs a new one. */
-static bool clock_has_stepped(const struct segmenter *s)
+static bool is_rotation_due(const struct segmenter *s)
 {
-	return (uint64_t)llabs((int64_t)(perf_clock_wall_offset_ns() - s->wall_offset_ns)) >
-	       CLOCK_STEP_NS;
+	return s->time_ns >= s->rotate_at_ns ||
+	       (!s->config.single_file &&
+		clock_has_moved(s, perf_clock_wall_offset_ns(), CLOCK_STEP_NS));
 }
 
 void segmenter_tick(struct segmenter *s)
@@ -263,8 +347,10 @@ void segmenter_tick(struct segmenter *s)
 		segmenter_open(s);
 	else if (s->state != SEGMENTER_OPEN)
 		return;
-	else if (s->time_ns >= s->rotate_at_ns || (!s->config.single_file && clock_has_stepped(s)))
+	else if (is_rotation_due(s))
 		segmenter_rotate(s);
+	else if (s->unsynced && s->time_ns >= s->sync_at_ns)
+		submit(s, SEGMENT_SYNC);
 	else if (s->info.raw_bytes != s->committed.raw_bytes)
-		submit(s, false);
+		submit(s, SEGMENT_COMMIT);
 }

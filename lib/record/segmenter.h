@@ -46,7 +46,10 @@ struct segmenter {
 	uint64_t wall_offset_ns;
 	uint64_t rotate_at_ns;
 	struct segment_progress committed;
+	uint64_t sync_at_ns;
+	bool unsynced;
 	uint64_t unwritten_lost;
+	struct segment_info unwritten; /* only its gaps: those that no batch holds yet */
 	struct segment_gap gap; /* the one going on, if it has a cause */
 };
 
@@ -58,6 +61,8 @@ void segmenter_open(struct segmenter *s);
 /* Seals the open segment, if there is one. A gap with that cause begins, unless it is NULL. */
 void segmenter_close(struct segmenter *s, const char *gap_cause);
 void segmenter_rotate(struct segmenter *s);
+/* After the last close. This alone waits for the disk, to put on record what it did not take. */
+void segmenter_finish(struct segmenter *s);
 /* Commits or rotates, as is due, and reacts to how the disk has fared. */
 void segmenter_tick(struct segmenter *s);
 

@@ -81,6 +81,14 @@ int segment_name_parse(const char *text, struct segment_name *ret)
 	return 0;
 }
 
+struct segment_path segment_path_make(const char *session, const char *name)
+{
+	struct segment_path path;
+
+	snprintf(path.text, sizeof(path.text), STORE_SESSIONS "/%s/%s", session, name);
+	return path;
+}
+
 struct listing {
 	size_t item_size;
 	int (*parse)(const char *name, void *ret);
@@ -144,8 +152,7 @@ int store_list_segments(int store_fd, const char *session, struct segment_name *
 			size_t *ret_count)
 {
 	static const struct listing listing = { sizeof(**ret), parse_segment, compare_segments };
-	char path[PATH_MAX];
 
-	snprintf(path, sizeof(path), STORE_SESSIONS "/%s", session);
-	return list_directory(store_fd, path, &listing, (void **)ret, ret_count);
+	return list_directory(store_fd, segment_path_make(session, "").text, &listing, (void **)ret,
+			      ret_count);
 }

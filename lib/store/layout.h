@@ -3,11 +3,13 @@
  * layout.h: where things lie in the store.
  *
  *   version                                            STORE_VERSION, in decimal
+ *   clock                                              see store_clock.h
  *   sessions/NAME/0000000042-20270102T140300Z.perf.data   a segment
  *   symbols/                                           see symbol_archive.h
  *
  * A segment's name holds its number in the session, which keeps names in order when the wall clock
- * steps back, and the second in which it began. A sealed segment's mtime is its end.
+ * steps back, and the second in which it began. A sealed segment's mtime is its end, and
+ * segment_state.h tells what its mode means.
  */
 #pragma once
 
@@ -32,6 +34,11 @@ struct session_name {
 	char text[SESSION_NAME_MAX + 1];
 };
 
+struct segment_path {
+	char text[sizeof(STORE_SESSIONS) + sizeof(struct session_name) +
+		  sizeof(struct segment_name)];
+};
+
 /* The option if it is not NULL, else $PERFKEEP_STATE_DIR, else the default. */
 const char *store_directory(const char *option);
 /* Opens an existing store and checks its version. Returns a descriptor for the directory. */
@@ -43,6 +50,9 @@ int session_name_check(const char *name, struct error *err);
 struct segment_name segment_name_make(uint64_t number, uint64_t start_ns);
 /* -EINVAL for any name that segment_name_make() would not give. */
 int segment_name_parse(const char *text, struct segment_name *ret);
+
+/* Relative to the store. With a name of "", the session's directory. */
+struct segment_path segment_path_make(const char *session, const char *name);
 
 /* Both give a sorted array that the caller frees. What does not exist is empty. */
 int store_list_sessions(int store_fd, struct session_name **ret, size_t *ret_count);

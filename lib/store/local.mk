@@ -9,8 +9,13 @@ libperfkeep_a_SOURCES += \
 	lib/store/cache_layout.h \
 	lib/store/layout.c \
 	lib/store/layout.h \
+	lib/store/recovery.c \
+	lib/store/recovery.h \
+	lib/store/segment_audit.c \
+	lib/store/segment_audit.h \
 	lib/store/segment_file.c \
 	lib/store/segment_file.h \
+	lib/store/segment_state.h \
 	lib/store/segment_writer.c \
 	lib/store/segment_writer.h \
 	lib/store/symbol_archive.c \

@@ -9,9 +9,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "store/layout.h"
-
-/* With the commit interval, this bounds what a power loss takes from the live segment. */
-#define SYNC_INTERVAL_NS (30 * NS_PER_SEC)
+#include "store/segment_state.h"
 
 struct file_name {
 	char text[NAME_MAX + 1];
@@ -25,10 +23,23 @@ static struct file_name name_with(const char *prefix, const char *name, const ch
 	return joined;
 }
 
+static bool is_in_store(const struct segment_file *file)
+{
+	return file->destination->naming == SEGMENT_NAMING_SESSION;
+}
+
 /* A segment has this name until its first commit has made it valid. */
 static struct file_name hidden_name(const struct segment_file *file)
 {
 	return name_with(".", file->destination->name, ".new");
+}
+
+static int sync_both(struct segment_file *file, int fd, int directory_fd)
+{
+	struct disk_step steps[] = { { .fd = fd }, { .fd = directory_fd } };
+	int r = disk_io_run(file->io, steps, ARRAY_SIZE(steps));
+
+	return r == -EINVAL ? 0 : r; /* CIFS and 9p cannot sync a directory */
 }
 
 static int read_last_number(struct segment_file *file)
@@ -45,21 +56,40 @@ static int read_last_number(struct segment_file *file)
 	return r;
 }
 
+/* A synced file is only as durable as the directories that lead to it. */
+static int create_directory(struct segment_file *file, const char *path)
+{
+	_cleanup_close_ int fd = directory_create(AT_FDCWD, path, 0750), sessions_fd = -1,
+			    store_fd = -1;
+	int r;
+
+	if (fd < 0)
+		return fd;
+	sessions_fd = openat(fd, "..", O_RDONLY | O_CLOEXEC);
+	store_fd = openat(fd, "../..", O_RDONLY | O_CLOEXEC);
+	if (sessions_fd < 0 || store_fd < 0)
+		return negative_errno();
+	r = sync_both(file, sessions_fd, store_fd);
+	file->directory_fd = take_fd(fd);
+	return r;
+}
+
 /* By path each time, so that recording outlives a deleted directory. */
 static int open_directory(struct segment_file *file)
 {
 	const struct segment_destination *to = file->destination;
 	char path[PATH_MAX];
+	int r;
 
-	if (to->naming != SEGMENT_NAMING_SESSION) {
-		file->directory_fd = open(to->directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-		return file->directory_fd < 0 ? negative_errno() : 0;
-	}
-	snprintf(path, sizeof(path), "%s/" STORE_SESSIONS "/%s", to->directory, to->name);
-	file->directory_fd = directory_create(AT_FDCWD, path, 0750);
-	if (file->directory_fd < 0)
-		return take_fd(file->directory_fd);
-	return file->number ? 0 : read_last_number(file);
+	snprintf(path, sizeof(path), "%s/%s", to->directory,
+		 is_in_store(file) ? segment_path_make(to->name, "").text : "");
+	file->directory_fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	r = file->directory_fd < 0 ? negative_errno() : 0;
+	if (!is_in_store(file))
+		return r;
+	if (r == -ENOENT)
+		r = create_directory(file, path);
+	return r < 0 || file->number ? r : read_last_number(file);
 }
 
 static void choose_name(struct segment_file *file, uint64_t start_ns)
@@ -87,20 +117,21 @@ static void choose_name(struct segment_file *file, uint64_t start_ns)
 
 static int create(struct segment_file *file, uint64_t start_ns)
 {
-	mode_t mode = file->destination->naming == SEGMENT_NAMING_SESSION ? 0640 : 0600;
 	int r;
 
 	segment_file_close(file);
-	file->size = 0;
-	file->synced_ns = clock_now_ns(CLOCK_MONOTONIC);
+	file->size = file->synced_size = 0;
 	r = open_directory(file);
 	if (r < 0)
 		return r;
 	choose_name(file, start_ns);
 	unlinkat(file->directory_fd, hidden_name(file).text, 0);
 	file->fd = openat(file->directory_fd, hidden_name(file).text,
-			  O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
-	return file->fd < 0 ? negative_errno() : 0;
+			  O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
+			  is_in_store(file) ? SEGMENT_MODE_OPEN : 0600);
+	if (file->fd < 0)
+		return negative_errno();
+	return is_in_store(file) ? segment_lock(file->fd, false) : 0;
 }
 
 static int publish(struct segment_file *file)
@@ -118,6 +149,16 @@ static int publish(struct segment_file *file)
 	return 0;
 }
 
+/* On a full disk, this gives back the space of what was not committed. */
+static void cut_back(struct segment_file *file, uint64_t size)
+{
+	if (size == 0)
+		unlinkat(file->directory_fd, file->size ? file->name : hidden_name(file).text, 0);
+	file->size = size;
+	if (ftruncate(file->fd, (off_t)size) < 0)
+		return; /* recovery keeps to whole batches in any case */
+}
+
 static int commit(struct segment_file *file, const struct file_batch *batch)
 {
 	struct disk_step steps[] = {
@@ -128,60 +169,62 @@ static int commit(struct segment_file *file, const struct file_batch *batch)
 	int r;
 
 	/* Writes to a deleted file succeed, and go nowhere. */
-	if (fstat(file->fd, &status) == 0 && status.st_nlink == 0)
+	if (fstat(file->fd, &status) == 0 && status.st_nlink == 0) {
+		file->size = 0;
 		return -ESTALE;
+	}
 	r = disk_io_run(file->io, steps, ARRAY_SIZE(steps));
 	if (r == 0 && batch->offset == 0)
 		r = publish(file);
 	if (r == 0)
 		file->size = batch->offset + batch->bytes.size;
+	else
+		cut_back(file, file->size);
 	return r;
 }
 
-static int make_durable(struct segment_file *file)
-{
-	struct disk_step steps[] = { { .fd = file->fd }, { .fd = file->directory_fd } };
-
-	file->synced_ns = clock_now_ns(CLOCK_MONOTONIC);
-	return disk_io_run(file->io, steps, ARRAY_SIZE(steps));
-}
-
-static int seal(struct segment_file *file, uint64_t end_ns)
+int segment_file_set_end(int fd, uint64_t end_ns)
 {
 	const struct timespec times[] = { { .tv_nsec = UTIME_OMIT }, timespec_from_ns(end_ns) };
 
-	if (futimens(file->fd, times) < 0)
-		return negative_errno();
-	return make_durable(file);
+	return futimens(fd, times) < 0 ? negative_errno() : 0;
 }
 
-/* On a full disk, gives back the space of what was not committed. */
-static void drop_uncommitted(struct segment_file *file)
+/*
+ * After a failed sync the kernel keeps the pages only until it needs the memory, and never writes
+ * them. They are dropped here, so that what is counted as lost is what the store lacks.
+ */
+static int make_durable(struct segment_file *file, const struct segment_batch *batch)
 {
-	if (file->fd < 0)
-		return;
-	if (file->size == 0 || ftruncate(file->fd, (off_t)file->size) < 0)
-		unlinkat(file->directory_fd, hidden_name(file).text, 0);
+	bool seals = batch->ending == SEGMENT_SEAL;
+	int r = seals ? segment_file_set_end(file->fd, batch->contents.end_ns) : 0;
+
+	r = r ?: sync_both(file, file->fd, file->directory_fd);
+	if (r == 0)
+		file->synced_size = file->size;
+	if (!is_in_store(file))
+		return r;
+	if (r < 0)
+		cut_back(file, file->synced_size);
+	else if (seals)
+		fchmod(file->fd, SEGMENT_MODE_SEALED); /* or else recovery will */
+	return r;
 }
 
 int segment_file_write(struct segment_file *file, const struct segment_batch *batch,
 		       struct error *err)
 {
-	int r = batch->file.offset == 0 ? create(file, batch->start_ns) : 0;
+	int r = batch->file.offset == 0 ? create(file, batch->contents.start_ns) : 0;
 
 	if (r == 0)
 		r = commit(file, &batch->file);
-	if (r < 0)
-		drop_uncommitted(file);
-	else if (batch->seals)
-		r = seal(file, batch->end_ns);
-	else if (clock_now_ns(CLOCK_MONOTONIC) - file->synced_ns >= SYNC_INTERVAL_NS)
-		r = make_durable(file);
+	if (r == 0 && batch->ending != SEGMENT_COMMIT)
+		r = make_durable(file, batch);
 
-	if (r < 0 || batch->seals)
+	if (r < 0 || batch->ending == SEGMENT_SEAL)
 		segment_file_close(file);
 	if (r == -ESTALE)
-		return error_say(err, r, "the file being written was deleted");
+		return error_say(err, r, SEGMENT_DELETED);
 	return r < 0 ? error_set(err, r, "cannot write to %s", file->destination->directory) : 0;
 }
 

@@ -11,10 +11,16 @@ struct segment_file {
 	int directory_fd, fd; /* -1 between segments */
 	char name[NAME_MAX + 1];
 	uint64_t size; /* as last committed */
-	uint64_t synced_ns;
+	uint64_t synced_size;
 };
 
-/* A failure ends the segment, which stays as its last commit left it. -ESTALE if it was deleted. */
+/*
+ * A failure ends the segment, and size tells how much of it stands: up to its last commit, up to
+ * its last sync if a sync failed, or nothing if it was deleted, which gives -ESTALE.
+ */
 int segment_file_write(struct segment_file *file, const struct segment_batch *batch,
 		       struct error *err);
 void segment_file_close(struct segment_file *file);
+
+/* Gives the file its end, since the epoch, as its mtime. */
+int segment_file_set_end(int fd, uint64_t end_ns);

@@ -16,7 +16,7 @@ struct segment_writer {
 
 	/* The thread's alone. */
 	struct segment_file file;
-	struct segment_casualties so_far; /* what the open segment has committed */
+	struct segment_contents synced, unsynced; /* what the open segment has committed */
 
 	pthread_mutex_t lock;
 	pthread_cond_t submitted, written;
@@ -27,40 +27,66 @@ struct segment_writer {
 	struct segment_casualties casualties;
 };
 
-static void add_casualties(struct segment_casualties *to, const struct segment_casualties *more)
+static void clear_contents(struct segment_contents *contents)
 {
-	if (!to->serial)
-		to->start_ns = more->start_ns;
-	to->serial = more->serial;
-	to->end_ns = more->end_ns;
-	to->samples += more->samples;
-	to->lost += more->lost;
+	buffer_done(&contents->gaps);
+	*contents = (struct segment_contents){};
 }
 
-static void account(struct segment_writer *w, const struct segment_batch *batch,
-		    const struct error *err)
+static void move_contents(struct segment_contents *to, struct segment_contents *from)
 {
-	const struct segment_casualties contents = {
-		batch->serial, batch->start_ns, batch->end_ns, batch->samples, batch->lost, {},
-	};
+	if (!from->serial)
+		return;
+	if (!to->serial)
+		to->start_ns = from->start_ns;
+	to->serial = from->serial;
+	to->end_ns = from->end_ns;
+	to->samples += from->samples;
+	to->lost += from->lost;
+	if (from->gaps.size)
+		buffer_add(&to->gaps, from->gaps.data, from->gaps.size);
+	clear_contents(from);
+}
 
+static void forget_segment(struct segment_writer *w)
+{
+	clear_contents(&w->synced);
+	clear_contents(&w->unsynced);
+}
+
+static void account_for_success(struct segment_writer *w, struct segment_batch *batch)
+{
+	move_contents(&w->unsynced, &batch->contents);
+	if (batch->ending != SEGMENT_COMMIT)
+		move_contents(&w->synced, &w->unsynced);
+	w->status.written_bytes += batch->file.bytes.size;
+	w->status.n_sealed += batch->ending == SEGMENT_SEAL;
+	memcpy(w->status.segment, w->file.name, sizeof(w->status.segment));
+}
+
+static void account_for_failure(struct segment_writer *w, struct segment_batch *batch, int cause)
+{
+	struct segment_contents *casualties = &w->casualties.contents;
+
+	if (w->file.size == 0)
+		move_contents(casualties, &w->synced);
+	if (w->file.size < batch->file.offset)
+		move_contents(casualties, &w->unsynced);
+	move_contents(casualties, &batch->contents);
+	w->casualties.cause = cause;
+	forget_segment(w);
+}
+
+static void account(struct segment_writer *w, struct segment_batch *batch, const struct error *err)
+{
 	w->status.queued_bytes -= batch->file.bytes.capacity;
 	w->status.error = *err;
 	if (batch->file.offset == 0)
-		w->so_far = (struct segment_casualties){};
-	if (err->code == 0) {
-		add_casualties(&w->so_far, &contents);
-		w->status.written_bytes += batch->file.bytes.size;
-		w->status.n_sealed += batch->seals;
-		memcpy(w->status.segment, w->file.name, sizeof(w->status.segment));
-		return;
-	}
-
-	if (err->code == -ESTALE && w->so_far.serial)
-		add_casualties(&w->casualties, &w->so_far);
-	w->so_far = (struct segment_casualties){};
-	add_casualties(&w->casualties, &contents);
-	w->casualties.cause = *err;
+		forget_segment(w);
+	if (err->code == 0)
+		account_for_success(w, batch);
+	else
+		account_for_failure(w, batch, err->code);
 }
 
 static struct segment_batch *next_batch(struct segment_writer *w)
@@ -93,7 +119,7 @@ static void *write_batches(void *argument)
 		pthread_cond_broadcast(&w->written);
 		pthread_mutex_unlock(&w->lock);
 
-		if (batch->seals || err.code)
+		if (batch->ending == SEGMENT_SEAL || err.code)
 			eventfd_write(w->notify_fd, 1);
 		buffer_done(&batch->file.bytes);
 		free(batch);
@@ -142,6 +168,8 @@ void segment_writer_free(struct segment_writer *writer)
 	pthread_cond_signal(&writer->submitted);
 	pthread_join(writer->thread, NULL);
 	disk_io_free(writer->file.io);
+	forget_segment(writer);
+	buffer_done(&writer->casualties.contents.gaps);
 	free(writer);
 }
 
@@ -174,7 +202,7 @@ bool segment_writer_take_casualties(struct segment_writer *writer, struct segmen
 {
 	LOCK_SCOPE(&writer->lock);
 
-	if (!writer->casualties.serial)
+	if (!writer->casualties.contents.serial)
 		return false;
 	*ret = writer->casualties;
 	writer->casualties = (struct segment_casualties){};

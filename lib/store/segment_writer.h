@@ -11,6 +11,8 @@
 #include "perfdata/disk_io.h"
 #include "perfdata/file_encoder.h"
 
+#define SEGMENT_DELETED "the file being written was deleted"
+
 struct segment_writer;
 
 enum segment_naming {
@@ -25,22 +27,32 @@ struct segment_destination {
 	const char *name;
 };
 
-/* The one at offset 0 starts a segment. Times are since the epoch. */
+/* What goes missing if some batches do. Times are since the epoch. */
+struct segment_contents {
+	uint32_t serial; /* of the latest one's segment, or 0 for no batch at all */
+	uint64_t start_ns, end_ns;
+	uint64_t samples, lost; /* that they hold and that their LOST records count */
+	struct buffer gaps; /* each struct segment_gap that they are the first to record */
+};
+
+enum segment_ending {
+	SEGMENT_COMMIT,
+	SEGMENT_SYNC,
+	SEGMENT_SEAL, /* which syncs as well */
+};
+
+/* The one at offset 0 starts a segment. */
 struct segment_batch {
 	struct file_batch file;
-	bool seals;
-	uint32_t serial; /* of its segment */
-	uint64_t start_ns, end_ns;
-	uint64_t samples, lost; /* that it holds and that its LOST records count */
+	enum segment_ending ending;
+	struct segment_contents contents;
 	struct segment_batch *prev, *next;
 };
 
-/* The batches that failed, and the rest of their segments', since the last report. */
+/* The batches that failed since the last report, and those that they took with them. */
 struct segment_casualties {
-	uint32_t serial; /* of the latest, or 0 for none */
-	uint64_t start_ns, end_ns;
-	uint64_t samples, lost;
-	struct error cause;
+	struct segment_contents contents;
+	int cause; /* a negative errno; -ESTALE if the file was deleted */
 };
 
 struct segment_writer_status {
@@ -57,10 +69,10 @@ int segment_writer_new(const struct segment_destination *destination, enum disk_
 /* Writes what is queued first. */
 void segment_writer_free(struct segment_writer *writer);
 
-/* Owns the batch and its bytes, both from malloc(). */
+/* Owns the batch, which is from malloc(), and its buffers. */
 void segment_writer_submit(struct segment_writer *writer, struct segment_batch *batch);
 /* Until all batches submitted so far are written or have failed. */
 void segment_writer_wait(struct segment_writer *writer);
 void segment_writer_status(struct segment_writer *writer, struct segment_writer_status *ret);
-/* False if there are none. */
+/* False if there are none. The caller frees the gaps. */
 bool segment_writer_take_casualties(struct segment_writer *writer, struct segment_casualties *ret);
