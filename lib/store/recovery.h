@@ -18,6 +18,7 @@ int recovery_seal(int dir_fd, const char *path, struct error *err);
 
 struct session_end {
 	uint64_t end_ns; /* of its last segment, since the epoch; 0 if it has none */
+	char boot_id[37]; /* in which that segment was recorded */
 	bool crashed; /* the recorder did not seal that segment */
 };
 
