@@ -11,7 +11,7 @@ from harness.stacks import Stack, Steps, assert_equal_to_eu_stack, record_stacks
 pytestmark = pytest.mark.root
 
 NO_TABLES = "-fno-asynchronous-unwind-tables"
-LAYOUTS = {
+LAYOUTS: dict[str, list[str]] = {
     "pie": [],
     "fixed": ["-no-pie"],
     "static": ["-static"],

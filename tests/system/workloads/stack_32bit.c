@@ -1,13 +1,15 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Spins for a moment under two callers. It needs no C library, so any x86 compiler can build it. */
 
-__attribute__((noinline)) void spin(void)
+void _start(void);
+
+static void spin(void)
 {
 	for (volatile int i = 0; i < 100000000; i++)
 		continue;
 }
 
-__attribute__((noinline)) void outer(void)
+static void outer(void)
 {
 	spin();
 }

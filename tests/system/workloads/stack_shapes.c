@@ -14,7 +14,8 @@
 #include <ucontext.h>
 #include <unistd.h>
 
-#define FUNCTION __attribute__((noinline))
+/* "used" keeps the compiler from cloning it under another name. */
+#define FUNCTION static __attribute__((noinline, used))
 /* Keeps the memory alive, and the call before it from becoming a jump. */
 #define KEEP(pointer) __asm__ volatile("" : : "r"(pointer) : "memory")
 
@@ -107,7 +108,7 @@ FUNCTION void shape_altstack(void)
 /* Fills its frame with return addresses that a careless unwinder would believe. */
 FUNCTION void shape_array(void)
 {
-	void **words = alloca(size);
+	void **words = alloca(size + 1);
 
 	for (size_t i = 0; i < size / sizeof(*words); i++)
 		words[i] = __builtin_return_address(0);
