@@ -46,6 +46,7 @@ static void sleep_until_needed(struct recording *r)
 	uint64_t deadline_ns = next_deadline_ns(r), now_ns = perf_clock_now_ns();
 	struct timespec timeout = timespec_from_ns(deadline_ns - MIN(now_ns, deadline_ns));
 
+	r->polled[POLL_JIT_NAMES].events = r->request.active ? POLLIN : 0;
 	ppoll(r->polled, n_polled, &timeout, NULL);
 }
 
