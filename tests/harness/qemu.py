@@ -1,0 +1,99 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
+"""A throw-away Debian 12 with its stock kernel and systemd, for what must not touch the host."""
+
+import hashlib
+import os
+import tempfile
+from pathlib import Path
+
+from harness.programs import BUILD, PEERS, run
+
+# Those of a small server, then the libraries that perfkeep links: the guest has no network.
+PACKAGES = """
+    dbus kmod linux-image-amd64 linux-perf procps systemd-sysv tiny-initramfs udev
+    libbpf1 libcurl4 libdw1 libelf1 libinih1 libjson-c5 libmicrohttpd12 libpfm4 libprotobuf-c1
+    liburing2
+""".split()
+
+FILES = {
+    "etc/hostname": "guest\n",
+    "etc/fstab": """\
+/dev/vda / ext4 defaults 0 0
+share /share 9p trans=virtio,msize=512000 0 0
+build /build 9p trans=virtio,msize=512000,ro,cache=loose 0 0
+""",
+    "etc/systemd/system/script.service": """\
+[Unit]
+Requires=multi-user.target
+After=multi-user.target
+SuccessAction=poweroff
+FailureAction=poweroff
+
+[Service]
+WorkingDirectory=/share
+ExecStart=bash -c 'bash -eux -o pipefail script >>stdout 2>>stderr; echo $$? >status'
+""",
+}
+
+# For scripts: the script runs again from its top after the reboot, on the same disk.
+PRELUDE = "reboot_now() { systemctl reboot; sleep infinity; }\n"
+SETUP_PATIENCE_S = 1800
+
+
+def assemble(root: Path, image: Path) -> None:
+    for name, text in FILES.items():
+        (root / name).write_text(text)
+    # The packaged initrd was made for this host's disks.
+    (release,) = os.listdir(root / "lib/modules")
+    modules = "--include-modules=virtio_pci,virtio_blk,crc32c_generic,ext4,9pnet_virtio,9p"
+    run("chroot", root, "mktirfs", "-m", "no", "-M", "no", modules, "-o", "/initrd", release)
+    for name in "vmlinuz", "initrd":
+        (image / name).write_bytes((root / name).read_bytes())
+    run("mke2fs", "-t", "ext4", "-d", root, image / "disk", "8G", timeout=SETUP_PATIENCE_S)
+
+
+def image_path() -> Path:
+    return PEERS / f"guest-{hashlib.sha256(repr((PACKAGES, FILES)).encode()).hexdigest()[:12]}"
+
+
+def guest_image() -> Path:
+    """The kernel, initrd and disk, built on first use."""
+    if not image_path().exists():
+        PEERS.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=PEERS) as scratch:
+            root, image = Path(scratch) / "root", Path(scratch) / "image"
+            options = ["--variant=apt", f"--include={','.join(PACKAGES)}"]
+            run("mmdebstrap", *options, "bookworm", root, timeout=SETUP_PATIENCE_S)
+            image.mkdir()
+            assemble(root, image)
+            image.rename(image_path())
+    return image_path()
+
+
+def run_in_guest(script: str, share: Path, *, cpus: int = 2) -> str:
+    """
+    Boots, runs the bash script as root and returns its output. Any failing command fails it.
+    It starts in /share, which is the folder given, and finds the built programs in /build.
+    """
+    image = guest_image()
+    (share / "script").write_text(PRELUDE + script)
+    for name in "stdout", "stderr", "status":
+        (share / name).write_text("")
+    command_line = "root=/dev/vda rw console=ttyS0 quiet panic=-1 systemd.unit=script.service"
+    run(
+        "qemu-system-x86_64",
+        *("-accel", os.environ.get("PERFKEEP_QEMU_ACCEL", "tcg"), "-cpu", "max"),
+        *("-smp", cpus, "-m", "1G", "-nodefaults", "-display", "none"),
+        *("-serial", f"file:{share / 'console'}", "-append", command_line),
+        *("-kernel", image / "vmlinuz", "-initrd", image / "initrd"),
+        *("-drive", f"file={image / 'disk'},format=raw,snapshot=on,if=virtio"),
+        *("-virtfs", f"local,path={share},mount_tag=share,security_model=none"),
+        *("-virtfs", f"local,path={BUILD},mount_tag=build,security_model=none,readonly=on"),
+        timeout=SETUP_PATIENCE_S,
+    )
+    stdout, stderr, status, console = (
+        (share / name).read_text(errors="backslashreplace")
+        for name in ("stdout", "stderr", "status", "console")
+    )
+    assert status == "0\n", f"{stdout[-2000:]}{stderr[-4000:] or console[-4000:]}"
+    return stdout
