@@ -231,6 +231,8 @@ static void print_summary(const struct run *run)
 			     run->arguments.options.rotates ? ".*" : "");
 	if (run->quiet)
 		return;
+	if (tally->withheld)
+		command_warn("%" PRIu64 " samples were withheld by the kernel", tally->withheld);
 	if (tally->idle)
 		command_warn("%" PRIu64 " samples of idle CPUs were left out", tally->idle);
 	if (tally->whole_stacks + tally->cut_stacks)

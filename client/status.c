@@ -49,6 +49,7 @@ static void add_samples(struct table *table, struct json_object *session)
 		"%" PRIu64 " stored, %" PRIu64 " lost, throttled %" PRIu64 " times",
 		json_get_u64(session, "samples"), json_get_u64(session, "lost"),
 		json_get_u64(session, "throttled"));
+	add_count_if_any(table, session, "withheld", "left out", "by the kernel");
 	add_count_if_any(table, session, "idle", "left out", "of idle CPUs");
 	add_count_if_any(table, session, "other_units", "left out", "of other units");
 	if (json_get_u64(session, "whole_stacks") + json_get_u64(session, "cut_stacks"))

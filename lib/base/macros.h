@@ -4,7 +4,22 @@
 
 #include <stddef.h>
 #include <stdint.h>
-#include <sys/param.h> /* MIN, MAX */
+#include <sys/param.h> /* first, so that it cannot bring back its own MIN and MAX */
+
+#define PICK_NAMED(x, y, a, b, operator)                                                    \
+	({                                                                                  \
+		__typeof__(1 ? (a) : (b)) x = (a),                                          \
+					  y = (b); /* NOLINT(bugprone-macro-parentheses) */ \
+		x operator y ? x : y; /* NOLINT(bugprone-macro-parentheses) */              \
+	})
+#define PICK_NUMBERED(n, a, b, operator) PICK_NAMED(left_##n, right_##n, a, b, operator)
+#define PICK(n, a, b, operator) PICK_NUMBERED(n, a, b, operator)
+
+/* Unlike the C library's, these evaluate each argument once. */
+#undef MIN
+#undef MAX
+#define MIN(a, b) PICK(__COUNTER__, a, b, <)
+#define MAX(a, b) PICK(__COUNTER__, a, b, >)
 
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
 #define CLAMP(value, low, high) MIN(MAX(value, low), high)

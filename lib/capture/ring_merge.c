@@ -6,6 +6,11 @@
 #include "base/macros.h"
 #include "capture/records.h"
 
+#define TIME_WORD (offsetof(struct sample_head, time_ns) / 8)
+#define MAX_REPEATED_BYTES 1024
+/* The kernel wrote the ring on another CPU, so each line is a miss unless it is asked for early. */
+#define PREFETCH_BYTES 1024
+
 /* One ring's progress through a sweep. */
 struct reader {
 	struct ring *ring;
@@ -16,24 +21,33 @@ struct reader {
 	uint64_t released;
 };
 
+/* The readers that have a record, the earliest first. */
+struct heap {
+	struct reader **readers;
+	size_t size;
+};
+
 struct ring_merge {
-	size_t n_readers;
-	struct reader **heap; /* the earliest first */
-	size_t heap_size;
+	size_t n_readers, n_sample_readers;
+	struct heap samples, sideband;
 	size_t skipped_bytes;
 	uint64_t scratch[RECORD_MAX_BYTES / 8];
 	struct reader readers[];
 };
 
-struct ring_merge *ring_merge_new(struct ring *rings, size_t n_rings)
+struct ring_merge *ring_merge_new(struct ring *rings, size_t n_sample_rings,
+				  size_t n_sideband_rings)
 {
+	size_t n_rings = n_sample_rings + n_sideband_rings;
 	struct ring_merge *merge = calloc(
 		1, sizeof(*merge) + n_rings * (sizeof(struct reader) + sizeof(struct reader *)));
 
 	if (!merge)
 		return NULL;
 	merge->n_readers = n_rings;
-	merge->heap = (struct reader **)(merge->readers + n_rings);
+	merge->n_sample_readers = n_sample_rings;
+	merge->samples.readers = (struct reader **)(merge->readers + n_rings);
+	merge->sideband.readers = merge->samples.readers + n_sample_rings;
 	for (size_t i = 0; i < n_rings; i++)
 		merge->readers[i].ring = &rings[i];
 	return merge;
@@ -73,18 +87,29 @@ static inline bool peek(struct ring_merge *merge, struct reader *reader)
 	return true;
 }
 
-static inline void sift_down(struct ring_merge *merge, size_t index)
+static void sift_down(struct heap *heap, size_t index)
 {
-	struct reader **heap = merge->heap, *reader = heap[index];
+	struct reader **readers = heap->readers, *reader = readers[index];
 
-	for (size_t child; (child = 2 * index + 1) < merge->heap_size; index = child) {
-		if (child + 1 < merge->heap_size)
-			child += heap[child + 1]->time_ns < heap[child]->time_ns;
-		if (reader->time_ns <= heap[child]->time_ns)
+	for (size_t child; (child = 2 * index + 1) < heap->size; index = child) {
+		if (child + 1 < heap->size)
+			child += readers[child + 1]->time_ns < readers[child]->time_ns;
+		if (reader->time_ns <= readers[child]->time_ns)
 			break;
-		heap[index] = heap[child];
+		readers[index] = readers[child];
 	}
-	heap[index] = reader;
+	readers[index] = reader;
+}
+
+static void heapify(struct heap *heap)
+{
+	for (size_t i = heap->size / 2; i-- > 0;)
+		sift_down(heap, i);
+}
+
+static uint64_t earliest_ns(const struct heap *heap)
+{
+	return heap->size ? heap->readers[0]->time_ns : UINT64_MAX;
 }
 
 /*
@@ -101,20 +126,75 @@ static size_t begin_sweep(struct ring_merge *merge)
 	for (size_t i = 0; i < merge->n_readers; i++)
 		merge->readers[i].due = ring_head(merge->readers[i].ring);
 
-	merge->heap_size = merge->skipped_bytes = 0;
+	merge->samples.size = merge->sideband.size = merge->skipped_bytes = 0;
 	for (size_t i = 0; i < merge->n_readers; i++) {
+		struct heap *heap =
+			i < merge->n_sample_readers ? &merge->samples : &merge->sideband;
 		struct reader *reader = &merge->readers[i];
 
 		reader->position = reader->released = ring_tail(reader->ring);
 		reader->end = ring_head(reader->ring);
 		if (peek(merge, reader)) {
-			merge->heap[merge->heap_size++] = reader;
+			heap->readers[heap->size++] = reader;
 			n_due += reader->position < reader->due;
 		}
 	}
-	for (size_t i = merge->heap_size / 2; i-- > 0;)
-		sift_down(merge, i);
+	heapify(&merge->samples);
+	heapify(&merge->sideband);
 	return n_due;
+}
+
+static inline bool differs_only_in_time(const uint64_t *a, const uint64_t *b, size_t n_words)
+{
+	uint64_t difference = 0;
+
+	for (size_t i = 0; i < TIME_WORD; i++)
+		difference |= a[i] ^ b[i];
+	for (size_t i = TIME_WORD + 1; i < n_words && !difference; i++)
+		difference = a[i] ^ b[i];
+	return !difference;
+}
+
+/* Of the sample just pushed, up to the time and the ring's end. */
+static inline size_t count_repeats(const struct reader *reader,
+				   const struct perf_event_header *sample, uint64_t before_ns)
+{
+	size_t to_ring_end = reader->ring->size - (reader->position & (reader->ring->size - 1));
+	const uint64_t *next = ring_at(reader->ring, reader->position);
+	const uint64_t *end = next + MIN(reader->end - reader->position, to_ring_end) / 8;
+	size_t n_words = sample->size / 8, count = 0;
+
+	for (; (size_t)(end - next) >= n_words; next += n_words, count++) {
+		if (!differs_only_in_time(next, (const uint64_t *)sample, n_words) ||
+		    next[TIME_WORD] >= before_ns)
+			break;
+		__builtin_prefetch(next + PREFETCH_BYTES / 8);
+	}
+	return count;
+}
+
+/* Pushes one record, and those that follow it before the time. False if the reader has no more. */
+static bool push_run(struct ring_merge *merge, struct reader *reader, uint64_t before_ns,
+		     const struct record_sink *sink)
+{
+	do {
+		const struct perf_event_header *record =
+			ring_record(reader->ring, reader->position, merge->scratch);
+		size_t count;
+
+		reader->position += record->size;
+		sink->push(sink->context, record);
+		if (sink->push_repeats && record->type == PERF_RECORD_SAMPLE &&
+		    record->size <= MAX_REPEATED_BYTES &&
+		    (count = count_repeats(reader, record, before_ns))) {
+			sink->push_repeats(sink->context, ring_at(reader->ring, reader->position),
+					   count);
+			reader->position += count * record->size;
+		}
+		if (!peek(merge, reader))
+			return false;
+	} while (reader->time_ns < before_ns);
+	return true;
 }
 
 static void release(struct reader *reader)
@@ -126,21 +206,22 @@ static void release(struct reader *reader)
 size_t ring_merge_sweep(struct ring_merge *merge, const struct record_sink *sink)
 {
 	for (size_t n_due = begin_sweep(merge); n_due > 0;) {
-		struct reader *reader = merge->heap[0];
-		const struct perf_event_header *record =
-			ring_record(reader->ring, reader->position, merge->scratch);
+		uint64_t sideband_ns = earliest_ns(&merge->sideband);
+		bool sample_first =
+			!merge->sideband.size || earliest_ns(&merge->samples) < sideband_ns;
+		struct heap *heap = sample_first ? &merge->samples : &merge->sideband;
+		struct reader *reader = heap->readers[0];
+		uint64_t before_ns =
+			sample_first ? MIN(sideband_ns, reader->time_ns + RING_MERGE_RUN_NS) : 0;
 		bool was_due = reader->position < reader->due;
 
-		reader->position += record->size;
-		sink->push(sink->context, record);
-
-		/* Not after each record: the tail shares its cache line with the kernel's head. */
-		if (unlikely(reader->position - reader->released > reader->ring->size / 8))
-			release(reader);
-		if (!peek(merge, reader))
-			merge->heap[0] = merge->heap[--merge->heap_size];
-		sift_down(merge, 0);
+		if (!push_run(merge, reader, before_ns, sink))
+			heap->readers[0] = heap->readers[--heap->size];
+		sift_down(heap, 0);
 		n_due -= was_due && reader->position >= reader->due;
+		/* Not after each run: the tail shares its cache line with the kernel's head. */
+		if (reader->position - reader->released > reader->ring->size / 8)
+			release(reader);
 	}
 
 	for (size_t i = 0; i < merge->n_readers; i++)

@@ -121,6 +121,7 @@ static uint64_t sweep(struct recording *r, uint64_t now_ns, bool request_is_new)
 
 	if (r->leader_sampling)
 		sink = leader_sampling_sink(r->leader_sampling);
+	r->ring_was_full |= !r->flight_recorder && ring_set_samples_nearly_full(r->rings);
 	pipeline_wake(r->pipeline, now_ns);
 	if (full_since_ns != UINT64_MAX)
 		pipeline_request_rescan(r->pipeline, full_since_ns);
@@ -144,7 +145,7 @@ static uint64_t sweep(struct recording *r, uint64_t now_ns, bool request_is_new)
 static void publish_status(struct recording *r)
 {
 	const struct archivist *archivist = &r->pipeline->context.archivist;
-	uint64_t last_sample_ns = r->pipeline->samples.last_time_ns;
+	uint64_t last_sample_ns = r->segmenter.newest_sample_ns;
 	LOCK_SCOPE(&r->lock);
 
 	r->status.state = r->state;
@@ -177,7 +178,8 @@ static void carry_out(struct recording *r, enum recording_request kind)
 		resume(r);
 	} else if (r->flight_recorder || kind != RECORDING_ROTATE) {
 		if (!r->flight_recorder)
-			pipeline_settle_lost(r->pipeline, sampler_count_lost(r->sampler));
+			pipeline_settle_lost(r->pipeline, sampler_count_lost(r->sampler),
+					     r->ring_was_full);
 		counting_store(&r->counting);
 		if (r->segmenter.state != SEGMENTER_CLOSED)
 			segmenter_close(&r->segmenter, kind == RECORDING_PAUSE ? "paused" : NULL);

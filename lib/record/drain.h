@@ -42,6 +42,7 @@ struct recording {
 		int result;
 	} request;
 	double frequency_share;
+	bool ring_was_full;
 
 	pthread_t thread;
 	bool has_thread;

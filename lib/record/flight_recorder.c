@@ -18,7 +18,7 @@ struct flight_recorder {
 				written */
 	uint64_t scratch[RECORD_MAX_BYTES / 8];
 	struct ring_merge *merge;
-	/* The history, then during a snapshot a copy of each sample ring. */
+	/* During a snapshot a copy of each sample ring; then the history. */
 	struct ring rings[];
 };
 
@@ -32,8 +32,8 @@ struct flight_recorder *flight_recorder_new(struct ring_set *rings, struct pipel
 	f->kernel = rings;
 	f->pipeline = pipeline;
 	f->onward = pipeline_sink(pipeline);
-	f->merge = ring_merge_new(f->rings, n_rings);
-	if (!f->merge || ring_allocate(&f->rings[0], HISTORY_BYTES) < 0) {
+	f->merge = ring_merge_new(f->rings, rings->n_cpus, 1);
+	if (!f->merge || ring_allocate(&f->rings[f->kernel->n_cpus], HISTORY_BYTES) < 0) {
 		flight_recorder_free(f);
 		return NULL;
 	}
@@ -45,14 +45,14 @@ void flight_recorder_free(struct flight_recorder *f)
 	if (!f)
 		return;
 	ring_merge_free(f->merge);
-	ring_done(&f->rings[0]);
+	ring_done(&f->rings[f->kernel->n_cpus]);
 	free(f);
 }
 
 static void remember(void *context, const struct perf_event_header *record)
 {
 	struct flight_recorder *f = context;
-	struct ring *history = &f->rings[0];
+	struct ring *history = &f->rings[f->kernel->n_cpus];
 
 	while (!ring_append(history, record)) {
 		const struct perf_event_header *oldest =
@@ -101,7 +101,7 @@ static int copy_sample_rings(struct flight_recorder *f)
 	/* One at a time: samples that arrive while their ring is paused are lost. */
 	for (size_t i = 0; r == 0 && i < f->kernel->n_cpus; i++) {
 		ioctl(f->kernel->fds[i], PERF_EVENT_IOC_PAUSE_OUTPUT, 1);
-		r = ring_copy_backward(&f->kernel->rings[i], &f->rings[1 + i]);
+		r = ring_copy_backward(&f->kernel->rings[i], &f->rings[i]);
 		ioctl(f->kernel->fds[i], PERF_EVENT_IOC_PAUSE_OUTPUT, 0);
 	}
 	return r;
@@ -118,6 +118,6 @@ int flight_recorder_snapshot(struct flight_recorder *f, uint64_t until_ns)
 		f->applied_ns = until_ns;
 	}
 	for (size_t i = 0; i < f->kernel->n_cpus; i++)
-		ring_done(&f->rings[1 + i]);
+		ring_done(&f->rings[i]);
 	return r;
 }

@@ -113,12 +113,23 @@ static inline void rescan_if_due(struct pipeline *p, uint64_t time_ns)
 			p->context.files.binaries.now_ns);
 }
 
-void pipeline_settle_lost(struct pipeline *p, uint64_t total)
+static void count_lost(struct pipeline *p, uint64_t total)
 {
 	if (total <= p->lost_counted)
 		return;
 	segmenter_add_lost(p->config.segmenter, total - p->lost_counted);
 	p->lost_counted = total;
+}
+
+void pipeline_settle_lost(struct pipeline *p, uint64_t total, bool ring_was_full)
+{
+	struct tally *tally = p->samples.tally;
+
+	total -= tally->withheld;
+	if (ring_was_full)
+		count_lost(p, total);
+	else if (total > p->lost_counted)
+		tally->withheld += total - p->lost_counted;
 }
 
 static void apply_lost(struct pipeline *p, const struct perf_event_header *record)
@@ -127,8 +138,8 @@ static void apply_lost(struct pipeline *p, const struct perf_event_header *recor
 
 	if (event_ids_find(p->config.ids, lost->id) >= 0) {
 		p->lost_in_records += lost->count;
-		segmenter_advance(p->config.segmenter, record_time_ns(record));
-		pipeline_settle_lost(p, p->lost_in_records);
+		segmenter_advance(p->config.segmenter, ring_merge_floor_ns(record_time_ns(record)));
+		count_lost(p, p->lost_in_records);
 	} else {
 		p->samples.tally->lost_sideband += lost->count;
 		pipeline_request_rescan(p, record_time_ns(record));
@@ -139,12 +150,15 @@ static void apply(struct pipeline *p, const struct perf_event_header *record,
 		  struct mapped_file *file)
 {
 	rescan_if_due(p, record_time_ns(record));
-	if (record->type == PERF_RECORD_LOST)
+	if (record->type == PERF_RECORD_LOST) {
 		apply_lost(p, record);
-	else if (record->type == PERF_RECORD_THROTTLE)
+	} else if (record->type == PERF_RECORD_THROTTLE) {
 		p->samples.tally->throttled++;
-	else
+	} else if (record->type != PERF_RECORD_UNTHROTTLE) {
+		/* What the segment is told from here on must not apply to earlier samples. */
+		segmenter_advance(p->config.segmenter, record_time_ns(record));
 		sideband_apply(&p->context, record, file);
+	}
 }
 
 /* The event's index, or -1 after counting the sample as lost. */
@@ -234,6 +248,7 @@ static void push(void *context, const struct perf_event_header *record)
 		push_sideband(p, record);
 		return;
 	}
+	p->samples.repeatable = NULL;
 	event = parse(p, record, &sample);
 	if (event < 0 ||
 	    (likely(!backlog_first(&p->backlog)) && write_sample(p, &sample, event, true)))
@@ -242,9 +257,26 @@ static void push(void *context, const struct perf_event_header *record)
 		write_sample(p, &sample, event, false);
 }
 
+static void push_repeats(void *context, const struct perf_event_header *first, size_t count)
+{
+	struct pipeline *p = context;
+
+	for (size_t i = 0; i < count;) {
+		const struct perf_event_header *next =
+			(const void *)((const char *)first + i * first->size);
+		size_t n_stored = backlog_first(&p->backlog) ?
+					  0 :
+					  sample_writer_repeat(&p->samples, next, count - i);
+
+		if (n_stored == 0)
+			push(p, next);
+		i += MAX(n_stored, 1);
+	}
+}
+
 struct record_sink pipeline_sink(struct pipeline *p)
 {
-	return (struct record_sink){ .push = push, .context = p };
+	return (struct record_sink){ .push = push, .push_repeats = push_repeats, .context = p };
 }
 
 void pipeline_wake(struct pipeline *p, uint64_t now_ns)
@@ -260,7 +292,7 @@ uint64_t pipeline_advance(struct pipeline *p, uint64_t time_ns)
 	const struct backlog_entry *waiting = backlog_first(&p->backlog);
 
 	if (waiting)
-		time_ns = record_time_ns(&waiting->record);
+		time_ns = ring_merge_floor_ns(record_time_ns(&waiting->record));
 	rescan_if_due(p, time_ns);
 	segmenter_advance(p->config.segmenter, time_ns);
 	return time_ns;

@@ -50,5 +50,8 @@ void pipeline_tidy(struct pipeline *pipeline);
 
 /* Reads /proc afresh once the records have passed the time, because some may be missing. */
 void pipeline_request_rescan(struct pipeline *pipeline, uint64_t time_ns);
-/* Takes the kernel's own total of lost samples, of which it has written only some in records. */
-void pipeline_settle_lost(struct pipeline *pipeline, uint64_t total);
+/*
+ * Takes the kernel's own total of lost samples. It writes a LOST record only before the next
+ * sample, so the last losses in a full ring have none; nor do samples that it chose not to deliver.
+ */
+void pipeline_settle_lost(struct pipeline *pipeline, uint64_t total, bool ring_was_full);

@@ -134,10 +134,11 @@ static int build_pipeline(struct recording *r, struct error *err)
 	}
 	if (options->overwrite) {
 		r->flight_recorder = flight_recorder_new(r->rings, r->pipeline);
-		r->merge = r->flight_recorder ? ring_merge_new(r->rings->rings + n_cpus, n_cpus) :
-						NULL;
+		r->merge = r->flight_recorder ?
+				   ring_merge_new(r->rings->rings + n_cpus, 0, n_cpus) :
+				   NULL;
 	} else {
-		r->merge = ring_merge_new(r->rings->rings, 2 * n_cpus);
+		r->merge = ring_merge_new(r->rings->rings, n_cpus, n_cpus);
 	}
 	return r->merge ? 0 : error_oom(err);
 }

@@ -1,7 +1,9 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "record/sample_writer.h"
 
+#include "base/cleanup.h"
 #include "base/text.h"
+#include "capture/ring_merge.h"
 #include "capture/sampler.h"
 #include "event/event.h"
 #include "process/jit_names.h"
@@ -270,7 +272,7 @@ static inline void encode(const struct draft *d, size_t event, const struct perf
 	head->id = event + 1;
 	head->ip = d->ip;
 	/* A straggler must not come before the records that were just written for it. */
-	head->time_ns = segmenter->time_ns;
+	head->time_ns = MAX(head->time_ns, segmenter->time_ns);
 	if (attr->sample_type & PERF_SAMPLE_PERIOD)
 		*out++ = sample->period;
 	if (attr->sample_type & PERF_SAMPLE_CALLCHAIN)
@@ -279,8 +281,10 @@ static inline void encode(const struct draft *d, size_t event, const struct perf
 	*out++ = sample->cgroup;
 	head->header.size = (uint8_t *)out - (uint8_t *)head;
 
-	segmenter->info.samples++;
-	segmenter_add(segmenter, head->header.size);
+	segmenter_add_sample(segmenter, head);
+	/* A repeat must count for the same, and JIT code can change its name between the two. */
+	if (d->frames != d->writer->frames && !d->unnamed)
+		d->writer->repeatable = head;
 }
 
 static inline void count_stored(const struct draft *d)
@@ -291,7 +295,6 @@ static inline void count_stored(const struct draft *d)
 	tally->whole_stacks += d->stack == STACK_WHOLE;
 	tally->cut_stacks += d->stack == STACK_CUT;
 	tally->unnamed += d->unnamed;
-	d->writer->last_time_ns = d->sample->head->time_ns;
 }
 
 bool sample_writer_write(struct sample_writer *w, const struct sample *sample, size_t event,
@@ -304,6 +307,7 @@ bool sample_writer_write(struct sample_writer *w, const struct sample *sample, s
 	struct segmenter *segmenter = context->segmenter;
 	struct cgroup *cgroup;
 
+	w->repeatable = NULL;
 	if (head->tid == 0 && is_idle(w, sample, attr)) {
 		w->tally->idle++;
 		return true;
@@ -313,7 +317,7 @@ bool sample_writer_write(struct sample_writer *w, const struct sample *sample, s
 		w->tally->other_units++;
 		return true;
 	}
-	segmenter_advance(segmenter, head->time_ns);
+	segmenter_advance(segmenter, ring_merge_floor_ns(head->time_ns));
 	if (!segmenter_admit(segmenter)) {
 		segmenter_add_lost(segmenter, 1);
 		return true;
@@ -335,4 +339,29 @@ bool sample_writer_write(struct sample_writer *w, const struct sample *sample, s
 	encode(&d, event, attr);
 	count_stored(&d);
 	return true;
+}
+
+size_t sample_writer_repeat(struct sample_writer *w, const struct perf_event_header *first,
+			    size_t count)
+{
+	struct segmenter *segmenter = w->context->segmenter;
+	const struct sample_head *stored = take_ptr(w->repeatable);
+	const uint8_t *next = (const uint8_t *)first;
+	size_t n_stored = 0, size;
+
+	if (!stored || stored->header.size > sizeof(w->frames))
+		return 0;
+	/* The compressor may reuse the place where it lies. */
+	size = stored->header.size;
+	memcpy(w->frames, stored, size);
+
+	for (; n_stored < count && segmenter_has_room(segmenter); n_stored++, next += first->size) {
+		struct sample_head *head = memcpy(segmenter_next(segmenter), w->frames, size);
+
+		head->time_ns =
+			MAX(((const struct sample_head *)next)->time_ns, segmenter->time_ns);
+		segmenter_add_sample(segmenter, head);
+	}
+	w->tally->samples += n_stored;
+	return n_stored;
 }

@@ -18,7 +18,7 @@ struct sample_writer {
 	const char *unit; /* the only one to keep, or NULL */
 	bool in_pid_namespace;
 
-	uint64_t last_time_ns;
+	const struct sample_head *repeatable; /* the last sample as it was stored, or NULL */
 	uint64_t frames[MAX_USER_FRAMES + 1];
 };
 
@@ -28,3 +28,9 @@ struct sample_writer {
  */
 bool sample_writer_write(struct sample_writer *writer, const struct sample *sample, size_t event,
 			 bool may_wait);
+/*
+ * For samples that lie end to end and differ only in time from the one just written. Stores as many
+ * as it can by copying that one, and returns their number.
+ */
+size_t sample_writer_repeat(struct sample_writer *writer, const struct perf_event_header *first,
+			    size_t count);

@@ -156,7 +156,7 @@ static void submit(struct segmenter *s, enum segment_ending ending)
 	uint64_t end_ns = wall_time_ns(s);
 	struct file_batch file;
 
-	s->info.end_ns = end_ns;
+	s->info.end_ns = MAX(s->time_ns, s->newest_sample_ns) + s->wall_offset_ns;
 	if (!batch || (ending == SEGMENT_SEAL ? file_encoder_seal(&s->encoder, &s->info, &file) :
 						file_encoder_commit(&s->encoder, &file)) < 0) {
 		free(batch);

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "capture/records.h"
 #include "perfdata/segment_info.h"
 #include "record/tally.h"
 #include "store/segment_writer.h"
@@ -36,6 +37,7 @@ struct segment_progress {
 struct segmenter {
 	uint64_t check_at_bytes; /* info.raw_bytes at which admitting a sample needs thought */
 	uint64_t time_ns; /* every record up to this time has been added */
+	uint64_t newest_sample_ns;
 	uint32_t serial; /* of the open segment; never 0 once there has been one */
 	struct segment_info info;
 	struct file_encoder encoder;
@@ -81,10 +83,15 @@ static inline void segmenter_advance(struct segmenter *s, uint64_t time_ns)
 	s->time_ns = MAX(s->time_ns, time_ns);
 }
 
+static inline bool segmenter_has_room(const struct segmenter *s)
+{
+	return s->info.raw_bytes < s->check_at_bytes;
+}
+
 /* Whether a sample and its context may be added now. It may start a new segment. */
 static inline bool segmenter_admit(struct segmenter *s)
 {
-	return likely(s->info.raw_bytes < s->check_at_bytes) || segmenter_make_room(s);
+	return likely(segmenter_has_room(s)) || segmenter_make_room(s);
 }
 
 /* Where to build the next record. */
@@ -97,6 +104,14 @@ static inline void segmenter_add(struct segmenter *s, size_t size)
 {
 	s->info.raw_bytes += size;
 	compressor_add(&s->encoder.records, size);
+}
+
+/* For one that was built at segmenter_next(). */
+static inline void segmenter_add_sample(struct segmenter *s, const struct sample_head *sample)
+{
+	s->newest_sample_ns = MAX(s->newest_sample_ns, sample->time_ns);
+	s->info.samples++;
+	segmenter_add(s, sample->header.size);
 }
 
 /* Builds and adds a record other than a sample: the body, the text if any, and a trailer. */

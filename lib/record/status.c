@@ -25,6 +25,7 @@ static void describe_tally(struct json_object *out, const struct tally *tally)
 	json_set_u64(out, "samples", tally->samples);
 	json_set_u64(out, "lost", tally->lost);
 	json_set_u64(out, "throttled", tally->throttled);
+	json_set_u64(out, "withheld", tally->withheld);
 	json_set_u64(out, "idle", tally->idle);
 	json_set_u64(out, "other_units", tally->other_units);
 	json_set_u64(out, "lost_sideband", tally->lost_sideband);
