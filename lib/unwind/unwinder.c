@@ -10,7 +10,7 @@
 #include "unwind/table_search.h"
 
 enum {
-	CACHE_BITS = 15,
+	CACHE_BITS = 14,
 	RECENT_REGIONS = 4
 };
 
@@ -318,6 +318,15 @@ static size_t copy_kernel_chain(const struct unwind_input *input, const struct u
 	return count;
 }
 
+/* The copy is in no cache of this CPU, and each step would otherwise wait for its line in turn. */
+static void prefetch_stack(const struct unwind_input *input)
+{
+	enum { LINE_BYTES = 64, REACH_BYTES = 2048 };
+
+	for (size_t offset = 0; offset < MIN(input->stack_size, REACH_BYTES); offset += LINE_BYTES)
+		__builtin_prefetch(input->stack + offset);
+}
+
 enum unwind_result unwinder_walk(struct unwinder *unwinder, const struct unwind_input *input,
 				 const struct unwind_space *space, uint64_t *frames,
 				 size_t max_frames, size_t *ret_count)
@@ -326,6 +335,8 @@ enum unwind_result unwinder_walk(struct unwinder *unwinder, const struct unwind_
 		*ret_count = copy_kernel_chain(input, space, frames, max_frames);
 		return UNWIND_CUT;
 	}
+
+	prefetch_stack(input);
 
 	struct walk walk = {
 		.unwinder = unwinder,
