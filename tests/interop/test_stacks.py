@@ -57,11 +57,12 @@ def test_musl_has_no_rules_and_gets_no_wrong_frame(tmp_path: Path) -> None:
 
 @pytest.mark.parametrize(
     "flags",
-    [[], ["-static", "-mbranch-protection=standard"], ["-static", *NO_TABLES]],
-    ids=["dynamic", "signed return addresses", "no rules"],
+    [[], ["-static"], ["-static", *NO_TABLES]],
+    ids=["dynamic", "static", "no rules"],
 )
 def test_every_instruction_on_arm64(flags: list[str], tmp_path: Path) -> None:
-    program = build_frame_shapes("aarch64-linux-gnu-gcc", tmp_path / "arm64", *flags)
+    signed = "-mbranch-protection=standard"
+    program = build_frame_shapes("aarch64-linux-gnu-gcc", tmp_path / "arm64", signed, *flags)
     socket = tmp_path / "stub"
     emulator = ["qemu-aarch64", "-cpu", "max,pauth-impdef=on", "-L", "/usr/aarch64-linux-gnu"]
     steps = Steps.through("--remote", socket, *emulator, "-g", socket, program)
