@@ -14,6 +14,7 @@
 	X(rotate)           \
 	X(status)           \
 	X(segments)         \
+	X(reload)           \
 	X(top)              \
 	X(report)           \
 	X(flamegraph)       \

@@ -26,6 +26,7 @@ perfkeep_SOURCES = \
 	client/record.c \
 	client/recording_arguments.c \
 	client/recording_arguments.h \
+	client/reload.c \
 	client/report.c \
 	client/resume.c \
 	client/rotate.c \

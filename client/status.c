@@ -96,6 +96,8 @@ static int print_session(struct json_object *session)
 	add_texts(&table, "note", json_get(session, "notes", json_type_array));
 	if (json_get_text(session, "error"))
 		add_row(&table, "error", "%s", json_get_text(session, "error"));
+	if (json_get_text(session, "remedy"))
+		add_row(&table, "remedy", "%s", json_get_text(session, "remedy"));
 	return table_print(&table, stdout);
 }
 
@@ -111,6 +113,11 @@ static int print_status(struct json_object *status)
 		       .text,
 	       json_get_double(daemon, "cpu_seconds"), json_get_double(daemon, "cpu_percent"),
 	       format_size(json_get_u64(daemon, "memory_bytes")).text);
+	if (json_get_bool(daemon, "over_cpu_budget"))
+		printf("Over the CPU budget of %g%%, with work that no lower rate can save.\n",
+		       json_get_double(daemon, "cpu_budget_percent"));
+	if (json_get_text(daemon, "reload_error"))
+		printf("Warning: %s\n", json_get_text(daemon, "reload_error"));
 	if (json_length(sessions) == 0)
 		puts("No sessions. \"perfkeep start NAME\" starts one.");
 	for (size_t i = 0; i < json_length(sessions); i++)

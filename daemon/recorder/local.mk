@@ -5,8 +5,14 @@ perfkeepd_SOURCES = \
 	daemon/recorder/config_file.h \
 	daemon/recorder/configuration.c \
 	daemon/recorder/configuration.h \
+	daemon/recorder/cpu_budget.c \
+	daemon/recorder/cpu_budget.h \
 	daemon/recorder/daemon_limits.c \
 	daemon/recorder/daemon_limits.h \
+	daemon/recorder/governor.c \
+	daemon/recorder/governor.h \
+	daemon/recorder/introspection.c \
+	daemon/recorder/introspection.h \
 	daemon/recorder/log.c \
 	daemon/recorder/log.h \
 	daemon/recorder/main.c \
@@ -14,5 +20,14 @@ perfkeepd_SOURCES = \
 	daemon/recorder/manager.h \
 	daemon/recorder/methods.c \
 	daemon/recorder/methods.h \
+	daemon/recorder/options_meaning.c \
+	daemon/recorder/options_meaning.h \
+	daemon/recorder/reload.c \
+	daemon/recorder/reload.h \
+	daemon/recorder/runner.c \
+	daemon/recorder/runner.h \
+	daemon/recorder/saved_session.c \
+	daemon/recorder/saved_session.h \
 	daemon/recorder/session.c \
-	daemon/recorder/session.h
+	daemon/recorder/session.h \
+	daemon/recorder/session_status.c

@@ -8,6 +8,7 @@
 #include "base/file.h"
 #include "capture/perf_opener.h"
 #include "control/server.h"
+#include "reload.h"
 #include "session.h"
 #include "store/layout.h"
 
@@ -36,31 +37,39 @@ void manager_exit_if_stopped(struct manager *manager)
 		sd_event_exit(manager->loop, 0);
 }
 
-static int on_stop_signal(_unused_ sd_event_source *source,
-			  _unused_ const struct signalfd_siginfo *info, void *userdata)
+void manager_stop(struct manager *manager)
 {
-	struct manager *manager = userdata;
-	struct session *session, *next;
+	struct session *session;
 
 	manager->stopping = true;
-	DL_FOREACH_SAFE(manager->sessions, session, next)
+	DL_FOREACH(manager->sessions, session)
 		session_request(session, RECORDING_STOP, NULL);
 	manager_exit_if_stopped(manager);
+}
+
+static int on_signal(_unused_ sd_event_source *source, const struct signalfd_siginfo *info,
+		     void *userdata)
+{
+	if (info->ssi_signo == SIGHUP)
+		reload_begin(userdata, NULL);
+	else
+		manager_stop(userdata);
 	return 0;
 }
 
 static int watch_signals(struct manager *manager)
 {
+	static const int numbers[] = { SIGTERM, SIGINT, SIGHUP };
 	sigset_t signals;
-	int r;
+	int r = 0;
 
 	sigemptyset(&signals);
-	sigaddset(&signals, SIGTERM);
-	sigaddset(&signals, SIGINT);
-	sigprocmask(SIG_BLOCK, &signals, NULL);
-	r = sd_event_add_signal(manager->loop, NULL, SIGTERM, on_stop_signal, manager);
-	return r < 0 ? r :
-		       sd_event_add_signal(manager->loop, NULL, SIGINT, on_stop_signal, manager);
+	for (size_t i = 0; r >= 0 && i < ARRAY_SIZE(numbers); i++) {
+		sigaddset(&signals, numbers[i]);
+		sigprocmask(SIG_BLOCK, &signals, NULL);
+		r = sd_event_add_signal(manager->loop, NULL, numbers[i], on_signal, manager);
+	}
+	return r;
 }
 
 int manager_init(struct manager *manager, const char *store, struct error *err)
@@ -78,14 +87,11 @@ int manager_init(struct manager *manager, const char *store, struct error *err)
 
 int manager_run(struct manager *manager, struct error *err)
 {
-	struct config_session *configured;
-	int r;
+	int r = governor_start(manager);
 
-	DL_FOREACH(manager->config.sessions, configured) {
-		r = session_start(manager, configured->name, &configured->options, NULL, err);
-		if (r < 0)
-			return r;
-	}
+	if (r < 0)
+		return error_set(err, r, "cannot set a timer");
+	reload_start_sessions(manager);
 	r = sd_event_loop(manager->loop);
 	return r < 0 ? error_set(err, r, "the event loop failed") : 0;
 }
@@ -93,6 +99,7 @@ int manager_run(struct manager *manager, struct error *err)
 void manager_done(struct manager *manager)
 {
 	control_server_free(manager->control);
+	governor_done(&manager->governor);
 	sd_event_unref(manager->loop);
 	config_done(&manager->config);
 }

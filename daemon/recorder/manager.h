@@ -7,12 +7,16 @@
 #include <systemd/sd-event.h>
 
 #include "configuration.h"
+#include "governor.h"
 
 struct manager {
 	sd_event *loop;
 	const struct perf_opener *opener;
 	const char *config_path;
 	struct config config; /* a reload replaces it */
+	struct error reload_failure; /* of the latest */
+	struct pending_reload *reloads;
+	struct governor governor;
 	char store[PATH_MAX]; /* absolute */
 	char symbols[PATH_MAX + 16];
 	uint64_t started_ns; /* CLOCK_MONOTONIC */
@@ -27,5 +31,7 @@ int manager_init(struct manager *manager, const char *store, struct error *err);
 int manager_run(struct manager *manager, struct error *err);
 void manager_done(struct manager *manager);
 
+/* As SIGTERM does. The sessions come back at the next start. */
+void manager_stop(struct manager *manager);
 /* Sessions call this as they go. */
 void manager_exit_if_stopped(struct manager *manager);

@@ -5,19 +5,43 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "introspection.h"
 #include "manager.h"
+#include "reload.h"
 #include "session.h"
+
+static int start_session(struct manager *manager, const char *name, struct json_object *settings,
+			 struct control_call *call, struct error *err)
+{
+	const struct config_session *configured = config_find_session(&manager->config, name);
+	const struct session *session = session_find(manager, name);
+	_cleanup_(recording_options_done) struct recording_options options = {};
+	_cleanup_(saved_session_done) struct saved_session wish = {};
+	int r;
+
+	if (session && !session->stopping) {
+		error_say(err, -EEXIST, "the session %s %s", name,
+			  session->failure.code ? "exists, and has failed" : "is running already");
+		error_remedy(err, "stop it first, or choose another name");
+		return -EEXIST;
+	}
+	recording_options_init(&options);
+	r = recording_options_from_json(&options, settings, err);
+	if (r < 0)
+		return r;
+	if (configured && options.n_settings == 0)
+		return session_run_configured(manager, configured, call, err);
+	/* A copy, since it goes to another thread. */
+	wish.options = recording_options_to_json(&options);
+	return session_run(manager, name, &wish, call, err);
+}
 
 static void start(void *context, struct control_call *call, struct json_object *parameters)
 {
-	_cleanup_(recording_options_done) struct recording_options options = {};
 	struct error err;
 
-	recording_options_init(&options);
-	if (recording_options_from_json(&options, json_object_object_get(parameters, "options"),
-					&err) < 0 ||
-	    session_start(context, json_get_text(parameters, "name") ?: "", &options, call, &err) <
-		    0)
+	if (start_session(context, json_get_text(parameters, "name") ?: "",
+			  json_object_object_get(parameters, "options"), call, &err) < 0)
 		control_call_fail(call, &err);
 }
 
@@ -29,7 +53,10 @@ static void pass_on(struct manager *manager, struct control_call *call,
 	struct error err;
 
 	if (session) {
-		session_request(session, request, call);
+		if (request == RECORDING_RESUME && session_has_failed(session))
+			session_retry(session, call);
+		else
+			session_request(session, request, call);
 		return;
 	}
 	error_say(&err, -ENOENT, "there is no session \"%.100s\"", name);
@@ -57,6 +84,12 @@ static void rotate(void *context, struct control_call *call, struct json_object 
 	pass_on(context, call, parameters, RECORDING_ROTATE);
 }
 
+static void reload(void *context, struct control_call *call,
+		   _unused_ struct json_object *parameters)
+{
+	reload_begin(context, call);
+}
+
 static uint64_t resident_bytes(void)
 {
 	char text[128], *resident;
@@ -80,6 +113,10 @@ static void describe_daemon(const struct manager *manager, struct json_object *o
 	json_set_double(out, "cpu_seconds", cpu_seconds);
 	json_set_double(out, "cpu_percent", 100 * cpu_seconds / up_seconds);
 	json_set_u64(out, "memory_bytes", resident_bytes());
+	json_set_text(out, "config", manager->config_path);
+	json_set_text(out, "reload_error",
+		      manager->reload_failure.code ? manager->reload_failure.message : NULL);
+	governor_describe(manager, out);
 }
 
 static void status(void *context, struct control_call *call,
@@ -103,5 +140,8 @@ const struct control_method daemon_methods[] = {
 	{ CONTROL_METHOD("Resume"), resume },
 	{ CONTROL_METHOD("Rotate"), rotate },
 	{ CONTROL_METHOD("Status"), status },
+	{ CONTROL_METHOD("Reload"), reload },
+	{ VARLINK_SERVICE ".GetInfo", introspection_get_info },
+	{ VARLINK_SERVICE ".GetInterfaceDescription", introspection_get_description },
 	{},
 };

@@ -98,6 +98,18 @@ void control_call_fail(struct control_call *call, const struct error *err)
 		answer(call, control_error_reply(CONTROL_METHOD("Failed"), err));
 }
 
+void control_call_not_found(struct control_call *call, const char *error, const char *kind,
+			    const char *name)
+{
+	struct json_object *reply;
+	struct error err;
+
+	error_say(&err, -EOPNOTSUPP, "this daemon has no %s \"%.100s\"", kind, name);
+	reply = control_error_reply(error, &err);
+	json_set_text(json_get(reply, "parameters", json_type_object), kind, name);
+	answer(call, reply);
+}
+
 static void refuse(struct control_call *c, int code, const char *message)
 {
 	struct error err;
@@ -111,24 +123,18 @@ static void dispatch(struct control_call *c, struct json_object *message)
 {
 	const char *name = json_get_text(message, "method");
 	const struct control_method *method = c->server->methods;
-	struct json_object *reply;
-	struct error err;
 
 	while (method->name && !text_equal(method->name, name))
 		method++;
 	c->oneway = json_get_bool(message, "oneway");
 	c->in_progress = true;
 	sd_event_source_set_enabled(c->source, SD_EVENT_OFF);
-	if (method->name) {
+	if (method->name)
 		method->handle(c->server->context, c,
 			       json_get(message, "parameters", json_type_object));
-		return;
-	}
-
-	error_say(&err, -EOPNOTSUPP, "this daemon has no method \"%.100s\"", name ?: "");
-	reply = control_error_reply("org.varlink.service.MethodNotFound", &err);
-	json_set_text(json_get(reply, "parameters", json_type_object), "method", name);
-	answer(c, reply);
+	else
+		control_call_not_found(c, "org.varlink.service.MethodNotFound", "method",
+				       name ?: "");
 }
 
 /* Both return false when the connection is finished. */

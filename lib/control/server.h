@@ -29,3 +29,6 @@ void control_server_free(struct control_server *server);
 /* Both accept a NULL call. This one takes over parameters, which may be NULL. */
 void control_call_reply(struct control_call *call, struct json_object *parameters);
 void control_call_fail(struct control_call *call, const struct error *err);
+/* Fails with one of varlink's own errors, which has the name in the member called kind. */
+void control_call_not_found(struct control_call *call, const char *error, const char *kind,
+			    const char *name);

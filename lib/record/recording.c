@@ -8,6 +8,7 @@
 #include <sys/resource.h>
 
 #include "base/cleanup.h"
+#include "base/clock.h"
 #include "capture/leader_sampling.h"
 #include "capture/perf_clock.h"
 #include "event/tracepoint.h"
@@ -101,7 +102,7 @@ static int open_output(struct recording *r, struct error *err)
 	if (result < 0)
 		return error_set(err, result, "cannot set up zstd");
 	if (r->setup.gap)
-		segmenter_add_gap(&r->segmenter, r->setup.gap);
+		r->segmenter.gap = *r->setup.gap;
 	return tracepoint_encode_formats(
 		&r->plan.events,
 		feature_set_begin(&r->segmenter.features, PERFDATA_FEATURE_TRACING_DATA), err);
@@ -229,7 +230,7 @@ int recording_start(const struct recording_setup *setup, struct recording **ret,
 	result = drain_start(r, err);
 	if (result < 0)
 		return result;
-	ask(r, RECORDING_RESUME);
+	ask(r, setup->paused ? RECORDING_PAUSE : RECORDING_RESUME);
 	*ret = take_ptr(r);
 	return 0;
 }
@@ -280,6 +281,13 @@ void recording_scale_frequency(struct recording *r, double share)
 	LOCK_SCOPE(&r->lock);
 
 	r->status.frequency_share = share;
+}
+
+uint64_t recording_cpu_ns(struct recording *r)
+{
+	clockid_t clock;
+
+	return pthread_getcpuclockid(r->thread, &clock) == 0 ? clock_now_ns(clock) : 0;
 }
 
 void recording_status(struct recording *r, struct recording_status *ret)

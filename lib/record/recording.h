@@ -24,7 +24,8 @@ struct recording_setup {
 	const char *symbols_directory;
 	enum symbol_archive_kind archive_kind;
 	int command_pid; /* a child that is about to exec, or 0 */
-	const struct segment_gap *gap; /* the one that this recording ends, or NULL */
+	const struct segment_gap *gap; /* one that lasts until this recording begins, or NULL */
+	bool paused; /* it begins so */
 	int notify_fd; /* an eventfd, added to when a segment is sealed, a write fails, or it ends
 			*/
 };
@@ -69,6 +70,8 @@ int recording_request(struct recording *recording, enum recording_request reques
 		      struct error *err);
 /* Within a second, samples at this share of the frequency asked for. Fixed periods stay. */
 void recording_scale_frequency(struct recording *recording, double share);
+/* The CPU time of the thread that handles its samples. */
+uint64_t recording_cpu_ns(struct recording *recording);
 void recording_status(struct recording *recording, struct recording_status *ret);
 
 /* The status as "perfkeep status --json" shows it. The caller owns the result. */

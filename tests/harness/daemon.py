@@ -33,13 +33,23 @@ class Daemon:
     def segments(self, session: str) -> list[Path]:
         return sorted((self.store / "sessions" / session).glob("*.perf.data"))
 
+    def listing(self, session: str) -> list[Any]:
+        return list(json.loads(self("segments", "--json", session).stdout))
+
+    def gaps(self, session: str) -> list[str]:
+        """Their causes, oldest first."""
+        return [gap["cause"] for segment in self.listing(session) for gap in segment["gaps"]]
+
     @property
     def perf(self) -> Perf:
         return Perf(self.store / "symbols")
 
     def is_ready(self) -> bool:
         assert self.process.poll() is None, self.log.read_text()
-        return self("status", status=None).returncode == 0
+        result = self("status", "--json", status=None)
+        return result.returncode == 0 and all(
+            session["state"] != "starting" for session in json.loads(result.stdout)["sessions"]
+        )
 
 
 @contextlib.contextmanager
