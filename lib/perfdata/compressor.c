@@ -68,9 +68,25 @@ void compressor_done(struct compressor *c)
 	free(c->window);
 }
 
+/*
+ * If the last frame's records repeated each other, its literals were only the low bytes of their
+ * times. Those are noise, and Huffman coding them would be a third of the work for nothing.
+ */
+static void choose_literal_coding(struct compressor *c)
+{
+	struct word_matcher *m = c->matcher;
+	bool noise = m->n_look_ups < m->n_matches / 8;
+
+	ZSTD_CCtx_setParameter(c->zstd, ZSTD_c_literalCompressionMode,
+			       noise ? ZSTD_ps_disable : ZSTD_ps_enable);
+	m->n_look_ups = m->n_matches = 0;
+}
+
 void compressor_reset(struct compressor *c)
 {
 	ZSTD_CCtx_reset(c->zstd, ZSTD_reset_session_only);
+	if (c->matcher)
+		choose_literal_coding(c);
 	c->flushed = 0;
 	c->next = c->window;
 	c->flush_at = c->next + FLUSH_BYTES;

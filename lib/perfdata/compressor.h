@@ -41,7 +41,13 @@ static inline void *compressor_next(const struct compressor *c)
 	return c->next;
 }
 
-/* Takes the record at compressor_next(). Its size is a multiple of 8. */
+/* What is left of the block being filled. */
+static inline size_t compressor_room_bytes(const struct compressor *c)
+{
+	return c->flush_at - c->next;
+}
+
+/* Takes the records at compressor_next(). Their size is a multiple of 8. */
 static inline void compressor_add(struct compressor *c, size_t size)
 {
 	c->next += size;

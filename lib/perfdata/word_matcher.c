@@ -6,14 +6,6 @@
 
 #include "base/macros.h"
 
-static inline uint32_t *slot_for(struct word_matcher *m, const uint64_t *pair)
-{
-	uint64_t mixed =
-		pair[0] * UINT64_C(0x9e3779b97f4a7c15) + pair[1] * UINT64_C(0xc2b2ae3d27d4eb4f);
-
-	return &m->table[mixed >> (64 - WORD_MATCHER_TABLE_BITS)];
-}
-
 static inline size_t count_equal(const uint64_t *words, size_t from, size_t end, size_t distance)
 {
 	size_t i = from;
@@ -24,62 +16,86 @@ static inline size_t count_equal(const uint64_t *words, size_t from, size_t end,
 }
 
 /* How many of their last bytes two words have in common, up to 7. */
-static inline size_t common_tail_bytes(uint64_t a, uint64_t b)
+static inline size_t common_tail_bytes(const uint64_t *word, size_t distance)
 {
-	return __builtin_clzll(htole64(a ^ b) | 1) / 8;
+	return __builtin_clzll(htole64(*word ^ *(word - distance)) | 1) / 8;
 }
 
-/* Whether only the word at i interrupts the last match, as a time or a sampled address does. */
-static inline bool match_resumes(const struct word_matcher *m, size_t i)
+/* Whether only this word interrupts a match, as a time or a sampled address does. */
+static inline bool match_resumes(const uint64_t *word, size_t distance)
 {
-	const uint64_t *word = m->window + i, *earlier = word - m->distance;
+	const uint64_t *earlier = word - distance;
 
-	return m->distance && word[1] == earlier[1] && word[2] == earlier[2] &&
-	       common_tail_bytes(word[0], earlier[0]) >= 4;
+	return distance && word[1] == earlier[1] && word[2] == earlier[2] &&
+	       common_tail_bytes(word, distance) >= 4;
 }
 
-static inline size_t look_up(struct word_matcher *m, size_t i)
+/* Where the interruptions recur, the last record matches too, and its time is closer. */
+static inline bool is_periodic(const uint64_t *words, size_t i, size_t end, size_t period,
+			       size_t distance)
 {
-	uint32_t *slot = slot_for(m, m->window + i);
+	return period > 2 && period < distance &&
+	       common_tail_bytes(words + i, period) > common_tail_bytes(words + i, distance) &&
+	       count_equal(words, i + 1, end, period) >= period - 1;
+}
+
+/* The distance to the word's last occurrence under this key, or 0. */
+static inline size_t look_up(struct word_matcher *m, size_t i, uint64_t key)
+{
+	uint32_t *slot =
+		&m->table[key * UINT64_C(0x9e3779b97f4a7c15) >> (64 - WORD_MATCHER_TABLE_BITS)];
 	size_t earlier = *slot;
 
 	*slot = i;
+	m->n_look_ups++;
 	/* A slot left by an older frame does no harm: the words are compared. */
 	return earlier < i && m->window[earlier] == m->window[i] ? i - earlier : 0;
+}
+
+/* A frame with its caller promises a longer match than the frame alone. */
+static inline size_t search(struct word_matcher *m, size_t i)
+{
+	const uint64_t *word = m->window + i;
+
+	return look_up(m, i, word[0] + word[1] * 0x1234567) ?: look_up(m, i, word[0]);
 }
 
 static size_t find_sequences(struct word_matcher *m, size_t i, size_t end, ZSTD_Sequence *out)
 {
 	const uint64_t *words = m->window;
-	size_t count = 0, covered = i;
+	size_t count = 0, covered = i, length = 0;
+	size_t distance = m->distance <= i ? m->distance : 0;
 
-	if (m->distance > i)
-		m->distance = 0;
 	while (i + 2 < end) {
-		size_t distance, length, tail_bytes = 0;
+		size_t found, first, tail_bytes;
 
-		if (match_resumes(m, i)) {
-			distance = m->distance;
+		if (match_resumes(words + i, distance)) {
+			if (is_periodic(words, i, end, length + 1, distance))
+				distance = length + 1;
 			i++;
-		} else if (!(distance = look_up(m, i))) {
+		} else if ((found = search(m, i))) {
+			distance = found;
+		} else {
 			i++;
 			continue;
 		}
 
 		length = count_equal(words, i, end, distance);
-		for (; i > MAX(covered, distance) && words[i - 1] == words[i - 1 - distance]; i--)
+		for (first = MAX(covered, distance);
+		     i > first && words[i - 1] == words[i - 1 - distance]; i--)
 			length++;
-		if (i > MAX(covered, distance))
-			tail_bytes = common_tail_bytes(words[i - 1], words[i - 1 - distance]);
+		tail_bytes = i > first ? common_tail_bytes(words + i - 1, distance) : 0;
 		out[count++] = (ZSTD_Sequence){
 			.offset = 8 * distance,
 			.litLength = 8 * (i - covered) - tail_bytes,
 			.matchLength = 8 * length + tail_bytes,
 		};
-		m->distance = distance;
+
 		covered = i += length;
 	}
 	out[count++] = (ZSTD_Sequence){ .litLength = 8 * (end - covered) };
+	m->distance = distance;
+	m->n_matches += count;
 	return count;
 }
 

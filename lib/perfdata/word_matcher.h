@@ -19,7 +19,8 @@ struct word_matcher {
 	const uint64_t *window; /* the frame's bytes from its start */
 	size_t window_words;
 	size_t distance; /* of the last match, in words */
-	uint32_t table[1 << WORD_MATCHER_TABLE_BITS]; /* where a pair of words was last seen */
+	size_t n_matches, n_look_ups; /* for the owner to read and reset */
+	uint32_t table[1 << WORD_MATCHER_TABLE_BITS]; /* where words were last seen */
 };
 
 /* For ZSTD_registerSequenceProducer(), with a word_matcher as its state. */

@@ -281,7 +281,7 @@ static inline void encode(const struct draft *d, size_t event, const struct perf
 	*out++ = sample->cgroup;
 	head->header.size = (uint8_t *)out - (uint8_t *)head;
 
-	segmenter_add_sample(segmenter, head);
+	segmenter_add_samples(segmenter, 1, head->header.size, head->time_ns);
 	/* A repeat must count for the same, and JIT code can change its name between the two. */
 	if (d->frames != d->writer->frames && !d->unnamed)
 		d->writer->repeatable = head;
@@ -346,22 +346,23 @@ size_t sample_writer_repeat(struct sample_writer *w, const struct perf_event_hea
 {
 	struct segmenter *segmenter = w->context->segmenter;
 	const struct sample_head *stored = take_ptr(w->repeatable);
-	const uint8_t *next = (const uint8_t *)first;
-	size_t n_stored = 0, size;
+	uint64_t *out = segmenter_next(segmenter), time_ns = segmenter->time_ns;
+	size_t n_words, stride = first->size;
 
-	if (!stored || stored->header.size > sizeof(w->frames))
+	/* After a flush the compressor may have started over, and be about to reuse its place. */
+	if (!stored || (const uint8_t *)stored + stored->header.size != (uint8_t *)out)
 		return 0;
-	/* The compressor may reuse the place where it lies. */
-	size = stored->header.size;
-	memcpy(w->frames, stored, size);
+	n_words = stored->header.size / 8;
+	count = MIN(count, segmenter_room_bytes(segmenter) / stored->header.size);
 
-	for (; n_stored < count && segmenter_has_room(segmenter); n_stored++, next += first->size) {
-		struct sample_head *head = memcpy(segmenter_next(segmenter), w->frames, size);
+	for (size_t i = 0; i < count; i++, out += n_words) {
+		const struct sample_head *repeat =
+			(const void *)((const uint8_t *)first + i * stride);
 
-		head->time_ns =
-			MAX(((const struct sample_head *)next)->time_ns, segmenter->time_ns);
-		segmenter_add_sample(segmenter, head);
+		memcpy(out, stored, n_words * 8);
+		((struct sample_head *)out)->time_ns = time_ns = MAX(repeat->time_ns, time_ns);
 	}
-	w->tally->samples += n_stored;
-	return n_stored;
+	w->tally->samples += count;
+	segmenter_add_samples(segmenter, count, count * n_words * 8, time_ns);
+	return count;
 }

@@ -5,7 +5,6 @@
  */
 #pragma once
 
-#include "capture/records.h"
 #include "perfdata/segment_info.h"
 #include "record/tally.h"
 #include "store/segment_writer.h"
@@ -83,15 +82,17 @@ static inline void segmenter_advance(struct segmenter *s, uint64_t time_ns)
 	s->time_ns = MAX(s->time_ns, time_ns);
 }
 
-static inline bool segmenter_has_room(const struct segmenter *s)
+/* What may be built at segmenter_next() in one piece, without asking to be admitted. */
+static inline size_t segmenter_room_bytes(const struct segmenter *s)
 {
-	return s->info.raw_bytes < s->check_at_bytes;
+	return MIN(s->check_at_bytes - MIN(s->info.raw_bytes, s->check_at_bytes),
+		   compressor_room_bytes(&s->encoder.records));
 }
 
 /* Whether a sample and its context may be added now. It may start a new segment. */
 static inline bool segmenter_admit(struct segmenter *s)
 {
-	return likely(segmenter_has_room(s)) || segmenter_make_room(s);
+	return likely(s->info.raw_bytes < s->check_at_bytes) || segmenter_make_room(s);
 }
 
 /* Where to build the next record. */
@@ -106,12 +107,12 @@ static inline void segmenter_add(struct segmenter *s, size_t size)
 	compressor_add(&s->encoder.records, size);
 }
 
-/* For one that was built at segmenter_next(). */
-static inline void segmenter_add_sample(struct segmenter *s, const struct sample_head *sample)
+static inline void segmenter_add_samples(struct segmenter *s, size_t count, size_t size,
+					 uint64_t newest_ns)
 {
-	s->newest_sample_ns = MAX(s->newest_sample_ns, sample->time_ns);
-	s->info.samples++;
-	segmenter_add(s, sample->header.size);
+	s->newest_sample_ns = MAX(s->newest_sample_ns, newest_ns);
+	s->info.samples += count;
+	segmenter_add(s, size);
 }
 
 /* Builds and adds a record other than a sample: the body, the text if any, and a trailer. */
