@@ -178,6 +178,13 @@ static enum unwind_lookup find_region(void *context, uint64_t address, struct un
 	}
 }
 
+/* Within execve() the registers still show the old program, when its code and stack are gone. */
+static bool is_between_programs(const struct draft *d)
+{
+	return d->sample->stack_size == 0 && d->n_kernel > 0 && d->n_frames == 1 &&
+	       !address_space_find(&d->thread->process->space, d->frames[0]);
+}
+
 static bool unwind(struct draft *d)
 {
 	const struct sample *sample = d->sample;
@@ -195,6 +202,10 @@ static bool unwind(struct draft *d)
 
 	d->frames = d->writer->frames;
 	d->stack = result == UNWIND_WHOLE ? STACK_WHOLE : STACK_CUT;
+	if (unlikely(is_between_programs(d))) {
+		d->n_frames = 0;
+		d->stack = STACK_AS_GIVEN;
+	}
 	return result != UNWIND_PENDING;
 }
 

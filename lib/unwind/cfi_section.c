@@ -11,8 +11,9 @@ enum {
 	POINTER_BASE = 0x70
 };
 
-/* The longest that compilers write are a few kilobytes. This bounds the time of one search. */
-#define MAX_INSTRUCTION_BYTES (256 * KIB)
+/* These bound the time of one search. GCC's own longest function has 20 KB of rules. */
+#define MAX_INSTRUCTION_BYTES (64 * KIB)
+#define MAX_CIE_BYTES 256
 
 static const unsigned char elf_identity[EI_NIDENT] = {
 	[EI_CLASS] = ELFCLASS64,
@@ -75,6 +76,17 @@ static int next_entry(struct cfi_section *section, Dwarf_Off offset, Dwarf_Off *
 			      ret);
 }
 
+static bool is_short_entry(const struct cfi_section *section, Dwarf_Off offset)
+{
+	struct cursor c = cursor_over(section->data.d_buf, section->data.d_size);
+
+	cursor_bytes(&c, offset);
+	uint64_t size = cursor_u32(&c);
+	if (size == DWARF3_LENGTH_64_BIT)
+		size = cursor_u64(&c);
+	return !c.overrun && size <= MAX_CIE_BYTES;
+}
+
 static bool select_cie(struct cfi_section *section, Dwarf_Off offset)
 {
 	Dwarf_CFI_Entry entry;
@@ -84,8 +96,8 @@ static bool select_cie(struct cfi_section *section, Dwarf_Off offset)
 		return true;
 
 	section->has_cie = false;
-	if (offset >= section->data.d_size || next_entry(section, offset, &next, &entry) != 0 ||
-	    !dwarf_cfi_cie_p(&entry) || next - offset > MAX_INSTRUCTION_BYTES ||
+	if (!is_short_entry(section, offset) || next_entry(section, offset, &next, &entry) != 0 ||
+	    !dwarf_cfi_cie_p(&entry) ||
 	    entry.cie.initial_instructions > entry.cie.initial_instructions_end ||
 	    !read_pointer_encoding(&entry.cie, &section->pointer_encoding))
 		return false;
@@ -140,7 +152,8 @@ int cfi_section_index(struct cfi_section *section, const struct code_layout *lay
 	return range_index_seal(&section->functions);
 }
 
-bool cfi_section_find(struct cfi_section *section, uint32_t position, struct cfi_row *ret)
+bool cfi_section_find(struct cfi_section *section, uint32_t position, size_t *effort,
+		      struct cfi_row *ret)
 {
 	const struct range *range = range_index_find(&section->functions, position);
 	const Dwarf_CIE *cie = &section->cie;
@@ -163,6 +176,7 @@ bool cfi_section_find(struct cfi_section *section, uint32_t position, struct cfi
 		.ra_column = cie->return_address_register,
 		.signal_frame = strchr(cie->augmentation, 'S'),
 	};
+	*effort += cursor_left(&program.initial_instructions) + cursor_left(&program.instructions);
 	return cfi_row_build(&program, position - range->start, ret);
 }
 

@@ -23,8 +23,9 @@ struct cfi_section {
 
 /* Call it with the first three fields set. Damaged entries are left out. */
 int cfi_section_index(struct cfi_section *section, const struct code_layout *layout);
-/* False if there is no row for this position. */
-bool cfi_section_find(struct cfi_section *section, uint32_t position, struct cfi_row *ret);
+/* False if there is no row for this position. Adds the size of its program to *effort. */
+bool cfi_section_find(struct cfi_section *section, uint32_t position, size_t *effort,
+		      struct cfi_row *ret);
 size_t cfi_section_size_bytes(const struct cfi_section *section);
 void cfi_section_done(struct cfi_section *section);
 

@@ -11,7 +11,7 @@
 
 #define MAX_PC_TABLES_BYTES (64 * MIB)
 #define MAX_SIZES_BYTES (16 * MIB)
-#define MAX_PCSP_BYTES (16 * KIB)
+#define MAX_PCSP_BYTES (4 * KIB)
 
 /* The runtime's FuncFlag. */
 enum {

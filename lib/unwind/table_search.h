@@ -3,6 +3,7 @@
  * table_search.h: what the walker asks of an unwind_table.
  *
  * file_offset lies in the instruction that was interrupted, or else in the last byte of a call.
+ * A search adds to *effort, whose unit is one byte of DWARF instructions.
  */
 #pragma once
 
@@ -14,6 +15,7 @@ struct unwind_table;
 /* Never zero, and not given to a second table until four billion more have been made. */
 uint32_t unwind_table_serial(const struct unwind_table *table);
 struct frame_rule unwind_table_find_rule(struct unwind_table *table, uint64_t file_offset,
-					 bool is_call);
+					 bool is_call, size_t *effort);
 /* False where the rule does not come from DWARF. The row borrows from the table. */
-bool unwind_table_find_row(struct unwind_table *table, uint64_t file_offset, struct cfi_row *ret);
+bool unwind_table_find_row(struct unwind_table *table, uint64_t file_offset, size_t *effort,
+			   struct cfi_row *ret);

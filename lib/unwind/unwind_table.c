@@ -13,6 +13,9 @@
 #include "unwind/go_frames.h"
 #include "unwind/table_search.h"
 
+#define SEARCH_EFFORT 64
+#define CODE_SCAN_EFFORT 2048
+
 DEFINE_CLEANUP(struct unwind_table *, unwind_table_free)
 
 /* The sources of rules, in the order in which they are asked. */
@@ -136,18 +139,20 @@ uint32_t unwind_table_serial(const struct unwind_table *table)
 	return table->serial;
 }
 
-static bool find_row(struct unwind_table *table, uint32_t position, struct cfi_row *ret)
+static bool find_row(struct unwind_table *table, uint32_t position, size_t *effort,
+		     struct cfi_row *ret)
 {
-	return cfi_section_find(&table->eh_frame, position, ret) ||
-	       cfi_section_find(&table->debug_frame, position, ret);
+	return cfi_section_find(&table->eh_frame, position, effort, ret) ||
+	       cfi_section_find(&table->debug_frame, position, effort, ret);
 }
 
-bool unwind_table_find_row(struct unwind_table *table, uint64_t file_offset, struct cfi_row *ret)
+bool unwind_table_find_row(struct unwind_table *table, uint64_t file_offset, size_t *effort,
+			   struct cfi_row *ret)
 {
 	uint32_t position;
 
 	return code_layout_locate(&table->layout, file_offset, &position) &&
-	       find_row(table, position, ret);
+	       find_row(table, position, effort, ret);
 }
 
 /* Whether this is the last byte of the padding before a function. */
@@ -157,17 +162,19 @@ static bool precedes_function(const struct range_index *functions, uint32_t posi
 }
 
 struct frame_rule unwind_table_find_rule(struct unwind_table *table, uint64_t file_offset,
-					 bool is_call)
+					 bool is_call, size_t *effort)
 {
 	struct frame_rule rule = { .kind = FRAME_UNKNOWN };
 	struct cfi_row row;
 	uint32_t position;
 
+	*effort += SEARCH_EFFORT;
 	if (!code_layout_locate(&table->layout, file_offset, &position) ||
 	    go_frames_find(&table->go, table->arch, position, is_call, &rule))
 		return rule;
-	if (find_row(table, position, &row))
+	if (find_row(table, position, effort, &row))
 		return cfi_row_condense(&row, table->arch);
+	*effort += CODE_SCAN_EFFORT;
 	if (!bare_code_find(&table->bare, position, is_call, &rule) && is_call &&
 	    precedes_function(&table->eh_frame.functions, position))
 		rule.kind = FRAME_PLANTED;

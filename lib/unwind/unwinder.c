@@ -17,6 +17,9 @@ enum {
 /* An inferred step that leads on through so many frames was right, whatever comes later. */
 #define CONFIRMING_FRAMES 4
 
+/* No file may hold up the recording. Ordinary walks take a hundredth of this. */
+#define MAX_EFFORT (128 * KIB)
+
 struct cached_rule {
 	uint64_t key; /* the table's serial, the file offset, and whether that is in a call */
 	struct frame_rule rule;
@@ -35,6 +38,7 @@ struct walk {
 	struct stack_copy stack;
 	/* Restore every register in every frame. That is slow, and seldom needed. */
 	bool thorough;
+	size_t effort;
 
 	uint64_t *frames;
 	size_t count, max_frames;
@@ -135,14 +139,14 @@ static struct frame_rule walk_find_rule(struct walk *walk)
 	if (!table)
 		return FRAME_POINTER_RULE;
 	if (unlikely(offset > INT32_MAX))
-		return unwind_table_find_rule(table, offset, is_call);
+		return unwind_table_find_rule(table, offset, is_call, &walk->effort);
 
 	uint64_t key = (uint64_t)unwind_table_serial(table) << 32 | offset << 1 | is_call;
 	struct cached_rule *cached =
 		&walk->unwinder->cache[key * UINT64_C(0x9e3779b97f4a7c15) >> (64 - CACHE_BITS)];
 	if (unlikely(cached->key != key))
-		*cached =
-			(struct cached_rule){ key, unwind_table_find_rule(table, offset, is_call) };
+		*cached = (struct cached_rule){ key, unwind_table_find_rule(table, offset, is_call,
+									    &walk->effort) };
 	return cached->rule;
 }
 
@@ -153,7 +157,7 @@ static enum walk_end walk_add_frame(struct walk *walk)
 
 	if (lookup == UNWIND_REGION_NONE && walk->count)
 		return END_CONTRADICTION;
-	if (walk->count == walk->max_frames)
+	if (walk->count == walk->max_frames || walk->effort > MAX_EFFORT)
 		return END_CUT;
 
 	walk->frames[walk->count++] = walk->frame.pc;
@@ -234,7 +238,8 @@ static enum step_result walk_step(struct walk *walk, struct frame_rule rule, uin
 	if (unlikely(rule.kind == FRAME_ROW || walk->thorough) && rule.kind != FRAME_OUTERMOST) {
 		struct cfi_row row;
 
-		if (table && unwind_table_find_row(table, walk_file_offset(walk), &row))
+		if (table &&
+		    unwind_table_find_row(table, walk_file_offset(walk), &walk->effort, &row))
 			return frame_step_by_row(&walk->frame, &row, arch, &walk->stack);
 	}
 	return frame_step_by_rule(&walk->frame, rule, arch, &walk->stack, ret_slot);
@@ -321,7 +326,10 @@ static size_t copy_kernel_chain(const struct unwind_input *input, const struct u
 /* The copy is in no cache of this CPU, and each step would otherwise wait for its line in turn. */
 static void prefetch_stack(const struct unwind_input *input)
 {
-	enum { LINE_BYTES = 64, REACH_BYTES = 2048 };
+	enum {
+		LINE_BYTES = 64,
+		REACH_BYTES = 2048
+	};
 
 	for (size_t offset = 0; offset < MIN(input->stack_size, REACH_BYTES); offset += LINE_BYTES)
 		__builtin_prefetch(input->stack + offset);
@@ -346,7 +354,7 @@ enum unwind_result unwinder_walk(struct unwinder *unwinder, const struct unwind_
 		.max_frames = max_frames,
 	};
 	enum walk_end end = walk_from_leaf(&walk);
-	if (end == END_NEEDS_REGISTER) {
+	if (end == END_NEEDS_REGISTER && walk.effort <= MAX_EFFORT) {
 		walk.thorough = true;
 		end = walk_from_leaf(&walk);
 	}

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 """Stacks of programs without frame pointers: whole, or marked as cut, and never invented."""
 
+import platform
 import shutil
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from harness.programs import SOURCE, WORKLOADS, compile_workload, run
 from harness.stacks import Stack, Steps, assert_equal_to_eu_stack, record_stacks, stacks_in
 
 pytestmark = pytest.mark.root
+x86_only = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs x86-64")
 
 NO_TABLES = "-fno-asynchronous-unwind-tables"
 LAYOUTS: dict[str, list[str]] = {
@@ -120,6 +122,15 @@ def test_brief_processes(private: bool, shapes: Path, tmp_path: Path) -> None:
     assert len({stack.tid for stack in stacks}) >= 10
 
 
+def test_execve_does_not_keep_the_old_programs_address(tmp_path: Path) -> None:
+    """Each program becomes the next, so that one sampling period spans many of them."""
+    stacks = record_stacks(tmp_path, "--", *["env"] * 600, "true")
+
+    assert len(stacks) > 50
+    assert sum(stack.frames[0].file == "[unknown]" for stack in stacks) < len(stacks) / 100
+
+
+@x86_only
 def test_32_bit_process_gets_the_kernels_chain(tmp_path: Path) -> None:
     flags = ["-m32", "-O0", "-nostdlib", "-static", "-fno-pie"]
     run("gcc", *flags, WORKLOADS / "stack_32bit.c", "-o", tmp_path / "narrow")
@@ -156,7 +167,7 @@ def test_debians_own_programs(tmp_path: Path) -> None:
     stacks = record_stacks(tmp_path, "--", *command)
 
     assert {"cc1", "python3", "xz"} <= {stack.comm for stack in stacks}
-    # tests/bench has enough samples to hold it to 99%.
+    # Only tests/bench has enough samples to hold it to 99%.
     assert sum(stack.whole for stack in stacks) > 0.97 * len(stacks)
 
 
@@ -170,6 +181,7 @@ def test_cxx_equals_eu_stack(tmp_path: Path) -> None:
     assert_equal_to_eu_stack(tmp_path, "guard", tmp_path / "cxx")
 
 
+@x86_only
 @pytest.mark.parametrize("layout", ["pie", "static", "lld", "mold"])
 def test_every_instruction_of_a_program_unwinds(layout: str, tmp_path: Path) -> None:
     """From the loader's first to exit: PLTs, crt stubs, prologues, a signal, the vDSO, clone()."""

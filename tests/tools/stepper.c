@@ -104,7 +104,7 @@ static uint64_t end_of_atomic_sequence(const struct stepper *stepper)
 	uint32_t code[12] = {};
 
 	process_vm_readv(stepper->pid, &(struct iovec){ code, sizeof(code) }, 1,
-			 &(struct iovec){ (void *)pc, sizeof(code) }, 1, 0);
+			 &(struct iovec){ (void *)(uintptr_t)pc, sizeof(code) }, 1, 0);
 	if ((code[0] & 0x3fc00000) != 0x08400000)
 		return 0;
 	for (size_t i = 0; i < ARRAY_SIZE(code); i++)

@@ -49,6 +49,7 @@ enum function {
 	FRAMED,
 	ON_RBX,
 	SAVES_RBX,
+	LONG_WINDED,
 	FUNCTION_COUNT
 };
 
@@ -80,6 +81,7 @@ static const struct machine x86_64 = {
 		[PUSHER] = PROGRAM(DW_CFA_def_cfa_offset, 16, DW_CFA_offset + RBP, 2),
 		[FRAMED] = PROGRAM(DW_CFA_def_cfa, RBP, 16, DW_CFA_offset + RBP, 2),
 		[ON_RBX] = PROGRAM(DW_CFA_def_cfa, RBX, 16),
+		[LONG_WINDED] = PROGRAM(DW_CFA_def_cfa_expression, 2, DW_OP_breg7, 8),
 		[SAVES_RBX] = PROGRAM(DW_CFA_def_cfa_offset, 16, DW_CFA_offset + RBX, 2),
 	},
 };
@@ -159,11 +161,13 @@ static const struct walk_case walk_cases[] = {
 	  .callers = { IN(FRAMED), IN(START) } },
 };
 
-static void add_entry(struct buffer *out, const void *head, size_t size, struct program program)
+static void add_entry(struct buffer *out, const void *head, size_t size, struct program program,
+		      size_t nops)
 {
-	buffer_add_u32(out, size + sizeof(program.bytes));
+	buffer_add_u32(out, size + sizeof(program.bytes) + nops);
 	buffer_add(out, head, size);
 	buffer_add(out, program.bytes, sizeof(program.bytes)); /* zeros are DW_CFA_nop */
+	buffer_add_zeros(out, nops);
 }
 
 /* It has no section headers, so the program header must lead to its rules. */
@@ -191,11 +195,12 @@ static struct unwind_table *make_table(const struct machine *machine)
 	buffer_add(&file, segments, sizeof(segments));
 	buffer_add(&file, (uint8_t[]){ 1, DW_EH_PE_udata8, DW_EH_PE_omit, DW_EH_PE_omit }, 4);
 	buffer_add_u64(&file, FILE_BASE + RULES);
-	add_entry(&file, cie, sizeof(cie), machine->initial);
+	add_entry(&file, cie, sizeof(cie), machine->initial, 0);
 	for (int i = 0; i < FUNCTION_COUNT; i++) {
 		uint32_t fde[] = { file.size + 4 - RULES, IN(i) - 0x10, 0, FUNCTION_BYTES - 8, 0 };
 
-		add_entry(&file, fde, sizeof(fde), machine->functions[i]);
+		add_entry(&file, fde, sizeof(fde), machine->functions[i],
+			  i == LONG_WINDED ? 3000 : 0);
 	}
 	buffer_add_zeros(&file, FILE_BYTES - file.size);
 
@@ -285,6 +290,20 @@ TEST(test_frame_limit_cuts)
 			limit == 3 ? UNWIND_WHOLE : UNWIND_CUT);
 		assert_int_equal(count, limit);
 	}
+	unwinder_free(unwinder);
+}
+
+TEST(test_costly_rules_cut_the_walk_short)
+{
+	struct unwinder *unwinder = unwinder_new_for(&architecture_x86_64, 48);
+	struct walk_case c = { "", &x86_64, .pc = IN(LEAF) };
+	uint64_t frames[STACK_WORDS];
+	size_t count;
+
+	for (size_t i = 0; i < STACK_WORDS; i++)
+		c.stack[i] = IN(LONG_WINDED);
+	walk(unwinder, &c, PERF_SAMPLE_REGS_ABI_64, frames, STACK_WORDS, &count);
+	assert_in_range(count, 20, 50);
 	unwinder_free(unwinder);
 }
 
@@ -392,6 +411,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_walks),
 		cmocka_unit_test(test_frame_limit_cuts),
+		cmocka_unit_test(test_costly_rules_cut_the_walk_short),
 		cmocka_unit_test(test_new_table_does_not_meet_cached_rules),
 		cmocka_unit_test(test_32_bit_takes_the_kernel_chain_while_it_is_code),
 		cmocka_unit_test(test_expressions),

@@ -99,7 +99,8 @@ TEST(test_every_row_of_libc_equals_libdw)
 		_cleanup_free_ Dwarf_Frame *frame = NULL;
 		struct cfi_row row;
 		Dwarf_Addr end;
-		bool found = unwind_table_find_row(libc.table, libc.text->sh_offset + at, &row);
+		bool found = unwind_table_find_row(libc.table, libc.text->sh_offset + at,
+						   &(size_t){ 0 }, &row);
 
 		assert_int_equal(found, !dwarf_cfi_addrframe(cfi, libc.text->sh_addr + at, &frame));
 		if (!found)
@@ -165,7 +166,8 @@ TEST(test_reading_code_finds_the_compilers_rules)
 	for (size_t at = 0, next; at < size; at = next) {
 		struct instruction i = arch->decode(code, size, at);
 		struct cfi_row row;
-		bool covered = unwind_table_find_row(libc.table, libc.text->sh_offset + at, &row);
+		bool covered = unwind_table_find_row(libc.table, libc.text->sh_offset + at,
+						     &(size_t){ 0 }, &row);
 
 		next = covered && i.length ? at + i.length : ALIGN_UP(at + 1, 16);
 		if (!covered)
