@@ -56,8 +56,18 @@ static int take_no_compress(void *extract, _unused_ int option, _unused_ const c
 static int copy_file(void *context, FILE *out)
 {
 	const struct extracted_file *file = context;
+	char bytes[64 * KIB];
+	int r = 0;
 
-	return file_copy(fileno(out), file->fd, 0, file->size_bytes);
+	/* Not file_copy(): the kernel refuses that for devices, and for output that is appended. */
+	for (uint64_t at = 0; r == 0 && at < file->size_bytes && !ferror(out);
+	     at += sizeof(bytes)) {
+		size_t size = MIN(sizeof(bytes), file->size_bytes - at);
+
+		r = file_pread_all(file->fd, bytes, size, at);
+		fwrite(bytes, 1, r == 0 ? size : 0, out);
+	}
+	return r;
 }
 
 static int write_files(const struct extract *extract, const char *output)

@@ -9,6 +9,7 @@
 #include "base/quantity.h"
 #include "base/text.h"
 #include "command.h"
+#include "process/jit_names.h"
 #include "profile/debuginfod.h"
 
 #define DEFAULT_ROWS 25
@@ -178,9 +179,10 @@ void report_missing_symbols(const struct frame_table *frames)
 	for (size_t i = 0; i < frames->binaries.count; i++) {
 		const struct binary *binary = frame_table_binary_at(frames, i);
 
-		/* Without an id there is nothing to look for. Modules fall back on kallsyms. */
+		/* Modules fall back on kallsyms, and a JIT need not name its code. */
 		if (binary->searched_symbols && !binary->symbols && binary->id.size > 0 &&
-		    binary->kind != BINARY_MODULE && n_missing++ < MISSING_SHOWN)
+		    binary->kind != BINARY_MODULE && !text_equal(binary->path, JIT_PATH) &&
+		    n_missing++ < MISSING_SHOWN)
 			command_warn("no symbols for %s, build %s", binary->path,
 				     build_id_format(&binary->id).text);
 	}

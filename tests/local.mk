@@ -39,3 +39,8 @@ tests_tools_unwind_steps_SOURCES = \
 	tests/tools/stepper.c \
 	tests/tools/stepper.h \
 	tests/tools/unwind_steps.c
+
+# Needs clang: see tests/interop/test_query_fuzz.py.
+EXTRA_PROGRAMS = tests/fuzz/query
+tests_fuzz_query_LDFLAGS = $(AM_LDFLAGS) -fsanitize=fuzzer \
+	-Wl,--wrap=untrusted_file_open,--wrap=symbol_table_load_kallsyms

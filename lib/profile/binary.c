@@ -9,6 +9,7 @@
 #include "base/untrusted_file.h"
 #include "profile/debuginfod.h"
 #include "profile/demangle.h"
+#include "profile/jit_map.h"
 #include "profile/source_lines.h"
 #include "store/cache_layout.h"
 #include "store/layout.h"
@@ -180,6 +181,8 @@ const struct symbol_table *binary_symbols(struct binary *binary, const struct sy
 		load_from_archive(binary, search->archives[i]);
 	if (!binary->symbols && binary->kind == BINARY_USER)
 		load_original(binary);
+	if (!binary->symbols && binary->id.size == 0)
+		binary->jit = jit_map_new(binary->path);
 	return binary->symbols;
 }
 
@@ -209,6 +212,7 @@ struct unwind_table *binary_rules(struct binary *binary, const struct symbol_sea
 void binary_done(struct binary *binary)
 {
 	symbol_table_free(binary->symbols);
+	jit_map_free(binary->jit);
 	source_lines_free(binary->lines);
 	unwind_table_free(binary->rules);
 }

@@ -29,6 +29,7 @@ struct binary {
 	bool searched_symbols, searched_lines, searched_rules;
 	struct symbol_table *symbols;
 	const char *archive; /* the directory that the symbols came from, if any */
+	struct jit_map *jit; /* instead of symbols */
 	struct source_lines *lines;
 	struct unwind_table *rules;
 };

@@ -121,7 +121,6 @@ static int describe_time(struct extractor *x)
 
 	info->start_ns = MAX(info->start_ns, coverage->span.start_ns);
 	info->end_ns = coverage->span.end_ns;
-	info->samples = x->file.samples;
 	x->file.span = (struct time_range){ info->start_ns, info->end_ns };
 	for (size_t i = 0; r == 0 && i < coverage->n_flaws; i++) {
 		const struct flaw *flaw = &coverage->flaws[i];
@@ -217,6 +216,7 @@ static int copy_sample(struct extractor *x, const struct decoded_record *record,
 		x->file.kernel_id = host->kernel_id;
 	}
 	x->file.samples++;
+	x->plan.info.samples += !recorded_event_is_counter(record->event);
 	return copy_record(x, record, err);
 }
 

@@ -51,6 +51,8 @@ static int can_join(const struct extract_plan *plan, struct perfdata_input *inpu
 			return 0;
 	if (!plan->from_perfkeep)
 		r = feature_agrees(plan, input, PERFDATA_FEATURE_HOSTNAME, err);
+	if (r > 0)
+		r = feature_agrees(plan, input, PERFDATA_FEATURE_COUNTERS, err);
 	return r <= 0 ? r : feature_agrees(plan, input, PERFDATA_FEATURE_TRACING_DATA, err);
 }
 

@@ -15,7 +15,8 @@ struct extract_plan {
 
 /*
  * Takes in a file's events and features. Returns 0, with nothing changed, if it cannot share a file
- * with the earlier ones: perf takes one clock, one kernel and one set of tracepoint formats.
+ * with the earlier ones: perf takes one clock, one kernel and one set of tracepoint formats,
+ * and we take one description of counters.
  */
 int extract_plan_add(struct extract_plan *plan, struct perfdata_input *input, struct error *err);
 /* The id of the event in the merged file, or 0 if the plan lacks it. */

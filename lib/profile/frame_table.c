@@ -3,11 +3,11 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <limits.h>
 
 #include "base/cleanup.h"
 #include "base/text.h"
 #include "profile/demangle.h"
+#include "profile/jit_map.h"
 #include "profile/source_lines.h"
 #include "symbols/symbol_table.h"
 
@@ -118,9 +118,13 @@ static struct frame name_position(struct frame_table *table, struct binary *bina
 	const struct symbol_table *symbols = binary_symbols(binary, &table->search);
 	struct frame frame = { .binary = binary, .marker = MARKER_UNNAMED };
 	struct symbol symbol = {};
-	char name[NAME_MAX + 32];
+	char name[PERF_MAP_NAME_MAX];
 
 	frame.named = symbols && find_symbol(symbols, position, is_return, &symbol);
+	if (binary->jit && jit_map_find(binary->jit, position - is_return, name)) {
+		frame.named = true;
+		symbol.name = name;
+	}
 	frame.position = symbol.start;
 	if (symbol.name) {
 		frame.function = intern_demangled(table, symbol.name);
@@ -132,7 +136,8 @@ static struct frame name_position(struct frame_table *table, struct binary *bina
 		snprintf(name, sizeof(name), "%.255s+0x%" PRIx64, binary->name,
 			 symbol_table_address(symbols, symbol.start));
 	else
-		snprintf(name, sizeof(name), binary->name[0] == '[' ? "%s" : "[%s]", binary->name);
+		snprintf(name, sizeof(name), binary->name[0] == '[' ? "%.255s" : "[%.255s]",
+			 binary->name);
 	frame.function = frame_table_text(table, name);
 	return frame;
 }

@@ -30,6 +30,8 @@ libperfkeep_a_SOURCES += \
 	lib/profile/frame_table.h \
 	lib/profile/interner.c \
 	lib/profile/interner.h \
+	lib/profile/jit_map.c \
+	lib/profile/jit_map.h \
 	lib/profile/memory_map.c \
 	lib/profile/memory_map.h \
 	lib/profile/pprof.c \
@@ -63,7 +65,7 @@ profile_generated = $(flame_page_files:=.inc) lib/profile/pprof.pb-c.c lib/profi
 nodist_libperfkeep_a_SOURCES += lib/profile/pprof.pb-c.c
 BUILT_SOURCES += $(profile_generated)
 CLEANFILES += $(profile_generated)
-EXTRA_DIST += $(flame_page_files) lib/profile/pprof.proto
+EXTRA_DIST += $(flame_page_files) lib/profile/page/.eslintrc.json lib/profile/pprof.proto
 
 lib/profile/flame_page.$(OBJEXT) lib/profile/pprof.$(OBJEXT): $(profile_generated)
 

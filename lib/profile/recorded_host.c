@@ -3,7 +3,9 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "profile/jit_map.h"
 
+#define ANONYMOUS_PATH "//anon"
 #define BUILD_ID_HAS_SIZE (1 << 15) /* in the misc field of a build id's record */
 
 static struct recorded_thread *add_thread(struct recorded_host *host, int32_t tid)
@@ -124,6 +126,7 @@ static int apply_mmap(struct recorded_host *host, const struct perf_event_header
 	struct recorded_thread *process;
 	struct mapped_code code = {};
 	struct build_id id = {};
+	char jit_path[32];
 	const char *path;
 
 	cursor_u32(&body);
@@ -143,6 +146,11 @@ static int apply_mmap(struct recorded_host *host, const struct perf_event_header
 
 	if ((record->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL)
 		return map_kernel_code(host, &code, path, id);
+	if (text_equal(path, ANONYMOUS_PATH) && id.size == 0 && !host->from_perfkeep) {
+		snprintf(jit_path, sizeof(jit_path), JIT_MAP_PATH_FORMAT, pid);
+		path = jit_path;
+		code.file_offset = code.start;
+	}
 	process = add_thread(host, pid);
 	code.binary = find_binary(host, BINARY_USER, path, id);
 	return process ? memory_map_add(&process->map, &code, &host->last_version) : -ENOMEM;
@@ -250,6 +258,7 @@ int recorded_host_begin(struct recorded_host *host, struct perfdata_input *input
 		.cgroups.value_size = sizeof(const char *),
 		.build_ids.value_size = sizeof(struct build_id),
 		.last_version = host->last_version,
+		.from_perfkeep = perfdata_input_summary(input)->info.boot_id[0],
 		.kallsyms_id = perfdata_input_summary(input)->info.kallsyms_id,
 	};
 	idle = add_thread(host, 0);

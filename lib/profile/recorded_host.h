@@ -23,6 +23,7 @@ struct recorded_host {
 	struct memory_map *kernel_map;
 	uint64_t last_version;
 
+	bool from_perfkeep;
 	struct build_id kallsyms_id;
 	struct build_id kernel_id; /* its own, where kernel has that of its kallsyms */
 	struct binary *kernel;

@@ -203,7 +203,7 @@ static int open_next(struct scan *scan, struct error *err)
 		scan->done_bytes += scan->list.sources[scan->n_opened - 2].size_bytes;
 	report_progress(scan, 0);
 
-	if (open_file_init(&scan->file, scan_path(scan), &damage) < 0) {
+	if (open_file_init(&scan->file, current_source(scan)->path, &damage) < 0) {
 		if (damage.code == -ENOENT && reads_store(scan))
 			return 0; /* retention was quicker; it shows as a gap */
 		if (scan->list.count > 1 && damage.code != -EACCES)

@@ -107,6 +107,8 @@ static int list_segments(const struct store *store, const struct session_name *s
 		} else if (!ends_before(&names[i], &st, range.start_ns)) {
 			r = add_source(list, path, &st, err);
 			following = i + 1;
+		} else if (list->count == 0) {
+			following = i + 1;
 		}
 	}
 	if (r == 0 && following > 0 && following < count) {
@@ -116,6 +118,14 @@ static int list_segments(const struct store *store, const struct session_name *s
 			return error_oom(err);
 	}
 	return r;
+}
+
+/* A session that has only a gap there can at least tell why. */
+static int preference(const struct source_list *list)
+{
+	int is_preferred = text_equal(list->session.text, PREFERRED_SESSION);
+
+	return list->count > 0 ? 3 + is_preferred : list->following ? 1 + is_preferred : 0;
 }
 
 /* Sessions are never added up: two that watch the same CPUs would count their time twice. */
@@ -133,8 +143,8 @@ static int list_store(const struct selection *selection, struct source_list *lis
 		if (selection->session && !text_equal(selection->session, session->text))
 			continue;
 		r = list_segments(&store, session, selection->range, &found, err);
-		if (found.count > 0 &&
-		    (n_candidates++ == 0 || text_equal(session->text, PREFERRED_SESSION))) {
+		n_candidates += found.count > 0;
+		if (preference(&found) > preference(list)) {
 			source_list_done(list);
 			*list = found;
 			found = (struct source_list){};
@@ -144,7 +154,7 @@ static int list_store(const struct selection *selection, struct source_list *lis
 		return r;
 
 	list->other_sessions = n_candidates > 1;
-	if (n_candidates == 0)
+	if (preference(list) == 0)
 		r = error_say(err, -ENODATA, "nothing was recorded%s%s%s",
 			      selection->session ? " by session " : "", selection->session ?: "",
 			      time_range_is_all(selection->range) ? "" : " in that time");

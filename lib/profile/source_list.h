@@ -24,7 +24,10 @@ struct source_list {
 	char *following; /* the segment after the last, which knows why there was a gap, or NULL */
 };
 
-/* -ENODATA if no segment meets the range. The caller releases *ret with source_list_done(). */
+/*
+ * -ENODATA if the range lies before or after all segments; within a gap, the list is empty. The
+ * caller releases *ret with source_list_done().
+ */
 int source_list_init(const struct selection *selection, struct source_list *ret, struct error *err);
 void source_list_done(struct source_list *list);
 

@@ -4,6 +4,7 @@
 #include <errno.h>
 
 #include "base/array.h"
+#include "base/text.h"
 #include "symbols/symbol_table.h"
 #include "unwind/unwinder.h"
 
@@ -176,9 +177,8 @@ static enum unwind_lookup find_unwind_region(void *context, uint64_t address,
 		return UNWIND_REGION_NONE;
 	*ret = (struct unwind_region){ code->start, code->end, code->file_offset,
 				       binary_rules(code->binary, &namer->table->search) };
-	return ret->table || strncmp(code->binary->path, "//anon", 6) == 0 ?
-		       UNWIND_REGION_FOUND :
-		       UNWIND_REGION_UNREADABLE;
+	return ret->table || text_ends_with(code->binary->path, ".map") ? UNWIND_REGION_FOUND :
+									  UNWIND_REGION_UNREADABLE;
 }
 
 /* Picks the unwinder's registers out of the sample's. False if some are missing. */

@@ -513,14 +513,15 @@ function setUpControls() {
 	byId("widths").onchange = () => change({});
 	window.onresize = draw;
 	document.onkeydown = event => {
+		const isShortcut = !event.target.matches("input, select") &&
+			!event.ctrlKey && !event.metaKey && !event.altKey;
+
 		if (event.key === "Escape") {
 			search.blur();
 			reset();
-		} else if (event.target === search || event.ctrlKey || event.metaKey || event.altKey) {
-			return;
-		} else if (event.key === "i") {
+		} else if (isShortcut && event.key === "i") {
 			invert();
-		} else if (event.key === "/") {
+		} else if (isShortcut && event.key === "/") {
 			search.focus();
 			event.preventDefault();
 		}

@@ -1,0 +1,98 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* A libFuzzer target: any bytes as a perf.data, through every query. See test_query_fuzz.py. */
+#include <assert.h>
+#include <sys/mman.h>
+
+#include "base/error.h"
+#include "base/file.h"
+#include "profile/extract.h"
+#include "profile/flame_page.h"
+#include "profile/folded.h"
+#include "profile/pprof.h"
+#include "profile/ranking.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
+int __wrap_untrusted_file_open(void);
+int __wrap_symbol_table_load_kallsyms(void);
+
+/* The linker puts these two in, so that the paths in an input lead to no file of this machine. */
+int __wrap_untrusted_file_open(void)
+{
+	return -ENOENT;
+}
+
+int __wrap_symbol_table_load_kallsyms(void)
+{
+	return -ENOENT;
+}
+
+static struct scan *scan_descriptor(int fd)
+{
+	static char *const files[] = { "-" };
+	static struct selection selection;
+	struct scan *scan = NULL;
+
+	selection = SELECTION_ALL;
+	selection.files = files;
+	selection.n_files = 1;
+	dup2(fd, STDIN_FILENO);
+	scan_new(&selection, &scan, NULL);
+	return scan;
+}
+
+static void write_every_format(const struct profile *profile, const struct coverage *coverage)
+{
+	_cleanup_(fclosep) FILE *out = fopen("/dev/null", "we");
+	_cleanup_(buffer_done) struct buffer pprof = {};
+
+	folded_write(profile, true, out);
+	pprof_encode(profile, coverage->span, &pprof);
+	flame_page_write(&(struct flame_page){ "", 1, { profile }, { coverage } }, out);
+}
+
+static void check_ranking(const struct profile *profile)
+{
+	_cleanup_(ranking_done) struct ranking ranking = {};
+	uint64_t samples = 0;
+
+	assert(ranking_init(profile, RANK_BY_FUNCTION, &ranking) == 0);
+	for (size_t i = 0; i < ranking.count; i++)
+		samples += ranking.rows[i].self.samples;
+	assert(samples == profile->total.samples);
+}
+
+/* Returns the number of samples. */
+static uint64_t run_queries(int fd, struct frame_table *frames)
+{
+	_cleanup_(scan_freep) struct scan *scan = scan_descriptor(fd);
+	_cleanup_(profile_done) struct profile profile = { .frames = frames, .details = ~0U };
+	struct error err = {};
+
+	if (profile_collect(&profile, scan, &err) < 0) {
+		assert(err.message[0]);
+		return 0;
+	}
+	check_ranking(&profile);
+	write_every_format(&profile, scan_coverage(scan));
+	return profile.total.samples;
+}
+
+static void run_extract(int fd, struct frame_table *frames, bool compress)
+{
+	_cleanup_(scan_freep) struct scan *scan = scan_descriptor(fd);
+	_cleanup_(extract_done) struct extract extract = { .compress = compress };
+
+	if (extract_run(&extract, scan, frames, NULL) == 0)
+		assert(run_queries(extract.files[0].fd, frames) <= extract.files[0].samples);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
+{
+	_cleanup_close_ int fd = memfd_create("perf.data", MFD_CLOEXEC);
+	_cleanup_(frame_table_done) struct frame_table frames = {};
+
+	assert(file_write_all(fd, bytes, size) == 0 && frame_table_init(&frames) == 0);
+	if (run_queries(fd, &frames) > 0)
+		run_extract(fd, &frames, size % 2);
+	return 0;
+}
