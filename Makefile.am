@@ -31,6 +31,7 @@ include lib/profile/local.mk
 include lib/control/local.mk
 include client/local.mk
 include daemon/recorder/local.mk
+include systemd/local.mk
 include docs/local.mk
 include tests/local.mk
 

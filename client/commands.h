@@ -13,6 +13,7 @@
 	X(resume)           \
 	X(rotate)           \
 	X(status)           \
+	X(doctor)           \
 	X(segments)         \
 	X(reload)           \
 	X(top)              \

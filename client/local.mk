@@ -12,6 +12,7 @@ perfkeep_SOURCES = \
 	client/daemon_arguments.c \
 	client/daemon_arguments.h \
 	client/diff.c \
+	client/doctor.c \
 	client/events.c \
 	client/extract.c \
 	client/extract.h \

@@ -105,6 +105,7 @@ static int print_status(struct json_object *status)
 {
 	struct json_object *daemon = json_get(status, "daemon", json_type_object);
 	struct json_object *sessions = json_get(status, "sessions", json_type_array);
+	struct json_object *problems = json_get(daemon, "problems", json_type_array);
 	int result = EXIT_SUCCESS;
 
 	printf("perfkeepd %s, pid %" PRIu64 ": up %s, CPU %.2f s (%.3f%% of a core), memory %s\n",
@@ -118,6 +119,9 @@ static int print_status(struct json_object *status)
 		       json_get_double(daemon, "cpu_budget_percent"));
 	if (json_get_text(daemon, "reload_error"))
 		printf("Warning: %s\n", json_get_text(daemon, "reload_error"));
+	for (size_t i = 0; i < json_length(problems); i++)
+		printf("Problem: %s\n",
+		       json_object_get_string(json_object_array_get_idx(problems, i)));
 	if (json_length(sessions) == 0)
 		puts("No sessions. \"perfkeep start NAME\" starts one.");
 	for (size_t i = 0; i < json_length(sessions); i++)

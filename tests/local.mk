@@ -12,6 +12,7 @@ check_PROGRAMS += \
 	tests/unit/test_event_syntax \
 	tests/unit/test_jit_names \
 	tests/unit/test_machines \
+	tests/unit/test_opener \
 	tests/unit/test_reader \
 	tests/unit/test_symbol_archive \
 	tests/unit/test_wall_time
@@ -19,6 +20,8 @@ check_PROGRAMS += \
 machine_model = tests/unit/machine_model.c tests/unit/machine_model.h
 tests_unit_test_event_syntax_SOURCES = tests/unit/test_event_syntax.c $(machine_model)
 tests_unit_test_machines_SOURCES = tests/unit/test_machines.c $(machine_model)
+tests_unit_test_opener_SOURCES = tests/unit/test_opener.c daemon/recorder/opener_channel.c \
+	daemon/recorder/opener_child.c daemon/recorder/privileged_opener.c
 
 TESTS = $(check_PROGRAMS)
 LDADD += $(CMOCKA_LIBS)

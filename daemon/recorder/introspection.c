@@ -14,11 +14,10 @@ static const struct {
 	  "type Option (key: string, value: string)\n"
 	  "type Change (name: string, change: string, error: ?string, remedy: ?string)\n"
 	  "method Start(name: string, options: ?[]Option)" SESSION_REPLY
-	  "method Stop(name: string)" SESSION_REPLY
-	  "method Pause(name: string)" SESSION_REPLY
-	  "method Resume(name: string)" SESSION_REPLY
-	  "method Rotate(name: string)" SESSION_REPLY
+	  "method Stop(name: string)" SESSION_REPLY "method Pause(name: string)" SESSION_REPLY
+	  "method Resume(name: string)" SESSION_REPLY "method Rotate(name: string)" SESSION_REPLY
 	  "method Status() -> (daemon: object, sessions: []object)\n"
+	  "method Doctor() -> (findings: []object)\n"
 	  "method Reload() -> (sessions: []Change)\n"
 	  "error Failed (message: string, remedy: ?string, errno: int)\n" },
 	{ VARLINK_SERVICE,

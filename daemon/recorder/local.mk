@@ -20,14 +20,24 @@ perfkeepd_SOURCES = \
 	daemon/recorder/manager.h \
 	daemon/recorder/methods.c \
 	daemon/recorder/methods.h \
+	daemon/recorder/opener_channel.c \
+	daemon/recorder/opener_channel.h \
+	daemon/recorder/opener_child.c \
+	daemon/recorder/opener_child.h \
 	daemon/recorder/options_meaning.c \
 	daemon/recorder/options_meaning.h \
+	daemon/recorder/privileged_opener.c \
+	daemon/recorder/privileged_opener.h \
 	daemon/recorder/reload.c \
 	daemon/recorder/reload.h \
 	daemon/recorder/runner.c \
 	daemon/recorder/runner.h \
 	daemon/recorder/saved_session.c \
 	daemon/recorder/saved_session.h \
+	daemon/recorder/service.c \
+	daemon/recorder/service.h \
 	daemon/recorder/session.c \
 	daemon/recorder/session.h \
-	daemon/recorder/session_status.c
+	daemon/recorder/session_status.c \
+	daemon/recorder/supervision.c \
+	daemon/recorder/supervision.h

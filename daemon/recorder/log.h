@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* log.h: the daemon's messages. */
+/* log.h: the daemon's messages, on standard error or, under systemd, as journal fields. */
 #pragma once
 
 #include <syslog.h>

@@ -8,6 +8,7 @@
 #include "manager.h"
 #include "methods.h"
 #include "record/recording.h"
+#include "service.h"
 #include "store/layout.h"
 
 #define EXIT_USAGE 2
@@ -104,21 +105,26 @@ static int load_config(struct manager *manager, const char *option, struct error
 
 static int serve(const struct arguments *arguments, struct error *err)
 {
+	_cleanup_(service_done) struct service service = {};
 	_cleanup_(manager_done) struct manager manager = {};
 	const char *socket_path = control_socket_path(arguments->socket);
-	int r = load_config(&manager, arguments->config, err);
+	int r = service_init(&service, err);
 
+	if (r == 0)
+		r = load_config(&manager, arguments->config, err);
 	if (r == 0)
 		r = manager_init(&manager, store_directory(arguments->store), err);
 	if (r == 0)
-		r = control_listen(socket_path, err);
+		r = service_attach(&service, &manager, err);
+	if (r == 0)
+		r = service_listen(socket_path, err);
 	if (r < 0)
 		return r;
 	r = control_server_new(manager.loop, r, daemon_methods, &manager, &manager.control, err);
 	if (r == 0)
 		r = manager_run(&manager, err);
-	unlink(socket_path);
-	return r;
+	service_stop_listening(socket_path);
+	return r < 0 ? r : service_result(&service, err);
 }
 
 int main(int argc, char **argv)

@@ -6,7 +6,6 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "capture/perf_opener.h"
 #include "control/server.h"
 #include "reload.h"
 #include "session.h"
@@ -80,7 +79,6 @@ int manager_init(struct manager *manager, const char *store, struct error *err)
 		r = watch_signals(manager);
 	if (r < 0)
 		return error_set(err, r, "cannot set up the event loop");
-	manager->opener = &perf_opener_direct;
 	manager->started_ns = clock_now_ns(CLOCK_MONOTONIC);
 	return prepare_store(manager, store, err);
 }

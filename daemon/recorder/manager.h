@@ -11,6 +11,7 @@
 
 struct manager {
 	sd_event *loop;
+	struct service *service;
 	const struct perf_opener *opener;
 	const char *config_path;
 	struct config config; /* a reload replaces it */

@@ -4,9 +4,10 @@
 #include <utlist.h>
 
 #include "base/clock.h"
-#include "base/file.h"
 #include "introspection.h"
 #include "manager.h"
+#include "record/checkup.h"
+#include "service.h"
 #include "reload.h"
 #include "session.h"
 
@@ -90,19 +91,9 @@ static void reload(void *context, struct control_call *call,
 	reload_begin(context, call);
 }
 
-static uint64_t resident_bytes(void)
-{
-	char text[128], *resident;
-
-	if (file_read_value(AT_FDCWD, "/proc/self/statm", text, sizeof(text)) < 0)
-		return 0;
-	resident = strchr(text, ' ');
-	return resident ? strtoull(resident, NULL, 10) * getpagesize() : 0;
-}
-
 static void describe_daemon(const struct manager *manager, struct json_object *out)
 {
-	double cpu_seconds = (double)clock_now_ns(CLOCK_PROCESS_CPUTIME_ID) / NS_PER_SEC;
+	double cpu_seconds = (double)service_cpu_ns(manager->service) / NS_PER_SEC;
 	double up_seconds =
 		(double)(clock_now_ns(CLOCK_MONOTONIC) - manager->started_ns) / NS_PER_SEC;
 
@@ -112,7 +103,8 @@ static void describe_daemon(const struct manager *manager, struct json_object *o
 	json_set_double(out, "uptime_seconds", up_seconds);
 	json_set_double(out, "cpu_seconds", cpu_seconds);
 	json_set_double(out, "cpu_percent", 100 * cpu_seconds / up_seconds);
-	json_set_u64(out, "memory_bytes", resident_bytes());
+	json_set_u64(out, "memory_bytes", service_resident_bytes(manager->service));
+	json_set(out, "problems", checkup_problems(manager->opener));
 	json_set_text(out, "config", manager->config_path);
 	json_set_text(out, "reload_error",
 		      manager->reload_failure.code ? manager->reload_failure.message : NULL);
@@ -133,6 +125,16 @@ static void status(void *context, struct control_call *call,
 	control_call_reply(call, reply);
 }
 
+static void doctor(void *context, struct control_call *call,
+		   _unused_ struct json_object *parameters)
+{
+	struct json_object *reply = json_object_new_object();
+	const struct manager *manager = context;
+
+	checkup_run(manager->opener, json_set(reply, "findings", json_object_new_array()));
+	control_call_reply(call, reply);
+}
+
 const struct control_method daemon_methods[] = {
 	{ CONTROL_METHOD("Start"), start },
 	{ CONTROL_METHOD("Stop"), stop },
@@ -140,6 +142,7 @@ const struct control_method daemon_methods[] = {
 	{ CONTROL_METHOD("Resume"), resume },
 	{ CONTROL_METHOD("Rotate"), rotate },
 	{ CONTROL_METHOD("Status"), status },
+	{ CONTROL_METHOD("Doctor"), doctor },
 	{ CONTROL_METHOD("Reload"), reload },
 	{ VARLINK_SERVICE ".GetInfo", introspection_get_info },
 	{ VARLINK_SERVICE ".GetInterfaceDescription", introspection_get_description },

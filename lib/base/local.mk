@@ -6,6 +6,8 @@ libperfkeep_a_SOURCES += \
 	lib/base/buffer.h \
 	lib/base/build_id.c \
 	lib/base/build_id.h \
+	lib/base/capabilities.c \
+	lib/base/capabilities.h \
 	lib/base/cleanup.h \
 	lib/base/clock.h \
 	lib/base/cpu_list.c \

@@ -4,6 +4,8 @@ libperfkeep_a_SOURCES += \
 	lib/record/archivist.h \
 	lib/record/backlog.c \
 	lib/record/backlog.h \
+	lib/record/checkup.c \
+	lib/record/checkup.h \
 	lib/record/context.c \
 	lib/record/context.h \
 	lib/record/counting.c \

@@ -1,0 +1,167 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "supervision.h"
+
+#include <stdarg.h>
+#include <systemd/sd-daemon.h>
+#include <utlist.h>
+
+#include "base/clock.h"
+#include "base/quantity.h"
+#include "base/text.h"
+#include "log.h"
+#include "manager.h"
+#include "record/checkup.h"
+#include "service.h"
+#include "session.h"
+
+#define FEEDS_PER_TIMEOUT 4
+
+struct supervision {
+	struct service *service;
+	sd_event_source *after_turn, *watchdog;
+	uint64_t timeout_us;
+	bool ready, stopping; /* as systemd has been told */
+	char problem[256]; /* the first that the daemon started with */
+	char status[1024];
+};
+
+DEFINE_CLEANUP(struct supervision *, supervision_free)
+
+_printf_(3, 4) static void append(char *text, size_t size, const char *format, ...)
+{
+	size_t length = strlen(text);
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(text + length, size - length, format, args);
+	va_end(args);
+}
+
+/* "default: recording, io: paused". Returns whether any session is still starting. */
+static bool describe_sessions(const struct manager *manager, char *text, size_t size)
+{
+	struct session *session;
+	bool starting = false;
+
+	DL_FOREACH(manager->sessions, session) {
+		_cleanup_json_ struct json_object *described = session_describe(session);
+		const char *state = json_get_text(described, "state") ?: "";
+		const char *error = json_get_text(described, "error");
+
+		starting |= session->starting;
+		append(text, size, "%s%s: %s", text[0] ? ", " : "", session->name, state);
+		if (error)
+			append(text, size, " (%s)", error);
+	}
+	if (!manager->sessions)
+		append(text, size, "no sessions");
+	return starting;
+}
+
+static int after_turn(_unused_ sd_event_source *source, void *userdata)
+{
+	struct supervision *s = userdata;
+	const struct manager *manager = s->service->manager;
+	char status[sizeof(s->status)] = "";
+	bool starting = describe_sessions(manager, status, sizeof(status));
+
+	if (s->problem[0])
+		append(status, sizeof(status), "; %s", s->problem);
+	if (!text_equal(status, s->status)) {
+		/* Cutting it to size may have split a character, and systemd wants UTF-8. */
+		_cleanup_free_ char *printable = text_printable(status);
+
+		memcpy(s->status, status, sizeof(status));
+		sd_notifyf(false, "STATUS=%s", printable ?: "");
+	}
+	if (!s->ready && !starting)
+		s->ready = sd_notify(false, "READY=1") >= 0;
+	if (!s->stopping && manager->stopping)
+		s->stopping = sd_notify(false, "STOPPING=1") >= 0;
+	return 0;
+}
+
+/* A recording drains its rings each second whatever the disk does, if it drains them at all. */
+static bool is_stuck(struct session *session, uint64_t patience_ns)
+{
+	struct recording_status status;
+
+	if (!session->recording || session->options.overwrite)
+		return false;
+	recording_status(session->recording, &status);
+	if (status.state == RECORDING_ENDED ||
+	    clock_now_ns(CLOCK_MONOTONIC) - status.awake_ns < patience_ns)
+		return false;
+	log_message(LOG_CRIT, session->name, "its rings have not been drained for %s",
+		    format_duration(patience_ns).text);
+	return true;
+}
+
+/* Only systemd can make the store's own directory again, and mount it writable for us. */
+static void check_store(struct service *service)
+{
+	const char *store = service->manager->store;
+	struct error err;
+
+	if (!getenv("STATE_DIRECTORY") || access(store, F_OK) == 0 || errno != ENOENT)
+		return;
+	error_say(&err, -ENOENT, "the store %s has been removed", store);
+	service_fail(service, &err);
+}
+
+static int feed_watchdog(sd_event_source *source, _unused_ uint64_t now_us, void *userdata)
+{
+	struct supervision *s = userdata;
+	struct session *session;
+	bool stuck = false;
+
+	DL_FOREACH(s->service->manager->sessions, session)
+		stuck |= is_stuck(session, s->timeout_us * NS_PER_US);
+	if (!stuck)
+		sd_notify(false, "WATCHDOG=1");
+	check_store(s->service);
+	return sd_event_source_set_time_relative(source, s->timeout_us / FEEDS_PER_TIMEOUT);
+}
+
+static int start_watchdog(struct supervision *s)
+{
+	int r = sd_event_add_time_relative(s->service->manager->loop, &s->watchdog, CLOCK_MONOTONIC,
+					   s->timeout_us / FEEDS_PER_TIMEOUT, 0, feed_watchdog, s);
+
+	return r < 0 ? r : sd_event_source_set_enabled(s->watchdog, SD_EVENT_ON);
+}
+
+int supervision_new(struct service *service, struct supervision **ret)
+{
+	_cleanup_json_ struct json_object *problems = checkup_problems(service->manager->opener);
+	_cleanup_(supervision_freep) struct supervision *s = calloc(1, sizeof(*s));
+	sd_event *loop = service->manager->loop;
+	int r;
+
+	if (!s)
+		return -ENOMEM;
+	s->service = service;
+	if (json_length(problems) > 0)
+		append(s->problem, sizeof(s->problem), "%s",
+		       json_object_get_string(json_object_array_get_idx(problems, 0)));
+
+	r = sd_event_add_post(loop, &s->after_turn, after_turn, s);
+	/* Without a session, nothing else would make the loop take its first turn. */
+	if (r >= 0)
+		r = sd_event_add_defer(loop, NULL, after_turn, s);
+	if (r >= 0 && sd_watchdog_enabled(false, &s->timeout_us) > 0)
+		r = start_watchdog(s);
+	if (r < 0)
+		return r;
+	*ret = take_ptr(s);
+	return 0;
+}
+
+void supervision_free(struct supervision *supervision)
+{
+	if (!supervision)
+		return;
+	sd_event_source_disable_unref(supervision->after_turn);
+	sd_event_source_disable_unref(supervision->watchdog);
+	free(supervision);
+}
