@@ -1,5 +1,7 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 sbin_PROGRAMS += perfkeepd
+# Bound at start, so that the opener never runs the dynamic linker nor pages in its tables.
+perfkeepd_LDFLAGS = $(AM_LDFLAGS) -Wl,-z,relro,-z,now
 perfkeepd_SOURCES = \
 	daemon/recorder/config_file.c \
 	daemon/recorder/config_file.h \

@@ -53,7 +53,7 @@ static int start_child(struct privileged_opener *opener)
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
 		return negative_errno();
 	opener->socket_fd = ends[0];
-	opener->pid = fork();
+	opener->pid = _Fork(); /* the child needs none of libc's state put in order */
 	if (opener->pid == 0)
 		opener_child_run(ends[1], &probes);
 	r = opener->pid < 0 ? negative_errno() : 0;

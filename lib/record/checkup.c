@@ -1,13 +1,13 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "record/checkup.h"
 
-#include <fcntl.h>
 #include <sched.h>
 #include <sys/resource.h>
 
 #include "base/capabilities.h"
 #include "base/cpu_list.h"
 #include "base/error.h"
+#include "base/file.h"
 #include "base/quantity.h"
 #include "capture/perf_opener.h"
 #include "capture/refusal.h"
@@ -168,14 +168,13 @@ static int check_cgroups(_unused_ const struct perf_opener *opener, struct error
 
 static int check_pressure(_unused_ const struct perf_opener *opener, struct error *err)
 {
-	_cleanup_close_ int fd = open("/proc/pressure/cpu", O_RDWR | O_CLOEXEC);
-	int r;
+	char text[256];
+	int r = file_read_value(AT_FDCWD, "/proc/pressure/cpu", text, sizeof(text));
 
-	if (fd >= 0)
+	if (r >= 0)
 		return 0;
-	r = error_errno(err, "pressure triggers cannot open /proc/pressure/cpu");
-	error_remedy(err, r == -ENOENT ? "use a kernel with CONFIG_PSI, and boot it with psi=1" :
-					 "grant CAP_SYS_RESOURCE, and keep /proc writable");
+	error_set(err, r, "triggers cannot read /proc/pressure/cpu");
+	error_remedy(err, "use a kernel with CONFIG_PSI, and boot it with psi=1");
 	return r;
 }
 
@@ -197,7 +196,7 @@ static const struct check {
 	{ "io_uring", CHECKUP_OPTIONAL, check_io_uring, "can write through io_uring" },
 	{ "hardware-events", CHECKUP_OPTIONAL, check_hardware, "can count cycles" },
 	{ "tracepoints", CHECKUP_OPTIONAL, check_tracepoints, "can read the tracepoints" },
-	{ "pressure", CHECKUP_OPTIONAL, check_pressure, "can open /proc/pressure for triggers" },
+	{ "pressure", CHECKUP_OPTIONAL, check_pressure, "can read /proc/pressure for triggers" },
 };
 
 void checkup_add(struct json_object *findings, const char *name, enum checkup_weight weight,
