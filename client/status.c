@@ -52,6 +52,7 @@ static void add_samples(struct table *table, struct json_object *session)
 	add_count_if_any(table, session, "withheld", "left out", "by the kernel");
 	add_count_if_any(table, session, "idle", "left out", "of idle CPUs");
 	add_count_if_any(table, session, "other_units", "left out", "of other units");
+	add_count_if_any(table, session, "thinned", "left out", "for the CPU budget");
 	if (json_get_u64(session, "whole_stacks") + json_get_u64(session, "cut_stacks"))
 		add_row(table, "stacks", "%.2f%% whole",
 			100 * json_get_double(session, "whole_stack_share"));

@@ -7,6 +7,7 @@ if WITH_CMOCKA
 # Each program is built from the .c file of its name.
 check_PROGRAMS += \
 	tests/unit/test_base \
+	tests/unit/test_cpu_budget \
 	tests/unit/test_unwind \
 	tests/unit/test_unwind_table \
 	tests/unit/test_event_syntax \
@@ -22,6 +23,7 @@ tests_unit_test_event_syntax_SOURCES = tests/unit/test_event_syntax.c $(machine_
 tests_unit_test_machines_SOURCES = tests/unit/test_machines.c $(machine_model)
 tests_unit_test_opener_SOURCES = tests/unit/test_opener.c daemon/recorder/opener_channel.c \
 	daemon/recorder/opener_child.c daemon/recorder/privileged_opener.c
+tests_unit_test_cpu_budget_SOURCES = tests/unit/test_cpu_budget.c daemon/recorder/cpu_budget.c
 
 TESTS = $(check_PROGRAMS)
 LDADD += $(CMOCKA_LIBS)

@@ -47,9 +47,9 @@ static void undo_typography(char *text)
 	static const struct {
 		const char *fancy, *plain;
 	} forms[] = {
-		{ "\u00a0", " " },  { "\u202f", " " }, { "\u200b", "" }, { "\ufeff", "" },
+		{ "\u00a0", " " },  { "\u202f", " " },	{ "\u200b", "" },  { "\ufeff", "" },
 		{ "\u201c", "\"" }, { "\u201d", "\"" }, { "\u2018", "'" }, { "\u2019", "'" },
-		{ "\u2011", "-" },  { "\u2013", "-" }, { "\r\n", "\n" },  { "\r", "\n" },
+		{ "\u2011", "-" },  { "\u2013", "-" },	{ "\r\n", "\n" },  { "\r", "\n" },
 	};
 	char *out = text;
 
@@ -135,7 +135,8 @@ static char *next_line(char *ret, int size, void *stream)
 		else if (snprintf(ret, size, "%s", line) < size - 1)
 			return ret;
 		else
-			r->result = error_say(r->err, -E2BIG, "the line is past the limit of 64 KiB");
+			r->result =
+				error_say(r->err, -E2BIG, "the line is past the limit of 64 KiB");
 	}
 	return NULL;
 }
@@ -177,7 +178,9 @@ int config_file_read(const char *path, const struct config_visitor *visitor, voi
 		     struct error *err)
 {
 	_cleanup_(buffer_done) struct buffer text = {};
-	struct reading r = { .place.path = path, .visitor = visitor, .context = context, .err = err };
+	struct reading r = {
+		.place.path = path, .visitor = visitor, .context = context, .err = err
+	};
 	int result = read_text(path, &text, err);
 
 	if (result < 0)

@@ -5,9 +5,9 @@
 #include <utlist.h>
 
 #include "base/array.h"
+#include "base/cleanup.h"
 #include "base/directory_names.h"
 #include "base/file.h"
-#include "base/cleanup.h"
 #include "base/quantity.h"
 #include "base/text.h"
 #include "record/plan.h"
@@ -83,8 +83,9 @@ static int add_session(struct loader *loader, const char *name, struct config_pl
 	DL_FOREACH(loader->config->sessions, session) {
 		/* More likely a drop-in that misses its session than a wish for two. */
 		if (strcasecmp(session->name, name) == 0)
-			return error_say(err, -EINVAL, "the session %s is spelled %s at %s:%u", name,
-					 session->name, session->place.path, session->place.line);
+			return error_say(err, -EINVAL, "the session %s is spelled %s at %s:%u",
+					 name, session->name, session->place.path,
+					 session->place.line);
 		if (++count == MAX_SESSIONS)
 			return error_say(err, -E2BIG, "past the limit of %d sessions", count);
 	}
@@ -169,7 +170,8 @@ static int add_entry(struct config_session *session, const struct recording_opti
 		return r;
 	if (session->n_entries == MAX_ENTRIES)
 		return error_say(err, -E2BIG, "past the limit of %d keys", MAX_ENTRIES);
-	if (array_reserve(session->entries, session->entries_capacity, session->n_entries + 1) < 0 ||
+	if (array_reserve(session->entries, session->entries_capacity, session->n_entries + 1) <
+		    0 ||
 	    !(copy = strdup(value)))
 		return error_oom(err);
 	session->entries[session->n_entries++] = (struct config_entry){ option, copy, place };
@@ -256,7 +258,8 @@ static int load_file(struct config *config, char *path, struct error *err)
 	static const struct config_visitor visitor = { take_section, take_key };
 	struct loader loader = { .config = config };
 
-	if (!path || array_reserve(config->paths, config->paths_capacity, config->n_paths + 1) < 0) {
+	if (!path ||
+	    array_reserve(config->paths, config->paths_capacity, config->n_paths + 1) < 0) {
 		free(path);
 		return error_oom(err);
 	}

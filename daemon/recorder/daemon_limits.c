@@ -42,11 +42,12 @@ static struct formatted format_percent(uint64_t ppm)
 #define FIELD(name) offsetof(struct daemon_limits, name)
 
 const struct daemon_key daemon_key_table[] = {
-	{ "max-size", "2 GiB", "a size of 64K or more, such as 2 GiB", parse_size, format_size, 64 * KIB,
-	  LIMIT_OFF, FIELD(max_size_bytes) },
-	{ "max-age", "7 days", "a time with its unit, such as 7 days", parse_age, format_duration, NS_PER_SEC,
-	  LIMIT_OFF, FIELD(max_age_ns) },
-	{ "min-free", "256 MiB", "a size, such as 1 GiB", parse_size, format_size, 0, 0, FIELD(min_free_bytes) },
+	{ "max-size", "2 GiB", "a size of 64K or more, such as 2 GiB", parse_size, format_size,
+	  64 * KIB, LIMIT_OFF, FIELD(max_size_bytes) },
+	{ "max-age", "7 days", "a time with its unit, such as 7 days", parse_age, format_duration,
+	  NS_PER_SEC, LIMIT_OFF, FIELD(max_age_ns) },
+	{ "min-free", "256 MiB", "a size, such as 1 GiB", parse_size, format_size, 0, 0,
+	  FIELD(min_free_bytes) },
 	{ "max-pinned", "512 MiB", "a size, such as 512 MiB", parse_size, format_size, 0, LIMIT_OFF,
 	  FIELD(max_pinned_bytes) },
 	{ "cpu-budget", "1%", "a share of the host from 0.0001% to 100%, such as 0.5%",
@@ -78,8 +79,8 @@ int daemon_limits_set(struct daemon_limits *limits, const struct daemon_key *key
 
 	if (strcasecmp(value, "off") != 0 && strcasecmp(value, "none") != 0 &&
 	    (key->parse(*value ? value : key->fallback, &number) < 0 || number < key->least))
-		return error_say(err, -EINVAL, "%s \"%.100s\": expected %s, or off", key->key, value,
-				 key->expected);
+		return error_say(err, -EINVAL, "%s \"%.100s\": expected %s, or off", key->key,
+				 value, key->expected);
 	memcpy((char *)limits + key->offset, &number, sizeof(number));
 	return 0;
 }

@@ -7,8 +7,8 @@
 #include "introspection.h"
 #include "manager.h"
 #include "record/checkup.h"
-#include "service.h"
 #include "reload.h"
+#include "service.h"
 #include "session.h"
 
 static int start_session(struct manager *manager, const char *name, struct json_object *settings,

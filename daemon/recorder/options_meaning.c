@@ -43,7 +43,8 @@ static void add_events(struct buffer *out, const struct event_list *list)
 		add_text(out, event->call_graph);
 		buffer_add(out, &event->attr, sizeof(event->attr));
 		buffer_add_u64(out, event->leader);
-		buffer_add_u32(out, event->most_precise | event->weak << 1 | event->sample_read << 2);
+		buffer_add_u32(out,
+			       event->most_precise | event->weak << 1 | event->sample_read << 2);
 	}
 }
 
@@ -105,5 +106,6 @@ bool options_mean_the_same(const struct recording_options *a, const struct recor
 	add_plain_fields(&b_bytes, b);
 	add_plan(&b_bytes, b);
 	return json_object_equal(a_targets, b_targets) && !a_bytes.failed && !b_bytes.failed &&
-	       a_bytes.size == b_bytes.size && memcmp(a_bytes.data, b_bytes.data, a_bytes.size) == 0;
+	       a_bytes.size == b_bytes.size &&
+	       memcmp(a_bytes.data, b_bytes.data, a_bytes.size) == 0;
 }

@@ -25,8 +25,8 @@ static void save(struct runner *runner)
 	struct error *failure = &runner->save_failure;
 	int before = failure->code;
 
-	failure->code = saved_session_write(&runner->saved, store_of(runner), name_of(runner),
-					    failure);
+	failure->code =
+		saved_session_write(&runner->saved, store_of(runner), name_of(runner), failure);
 	if (failure->code && failure->code != before)
 		log_failure(name_of(runner), failure);
 }
@@ -92,8 +92,8 @@ static int start_recording(struct runner *runner, struct error *err)
 	find_gap(runner);
 	runner->setup.options = options;
 	runner->setup.paused = runner->saved.paused;
-	runner->setup.archive_kind = options->keep_binaries ? SYMBOL_ARCHIVE_BINARIES :
-							      SYMBOL_ARCHIVE_NAMES;
+	runner->setup.archive_kind =
+		options->keep_binaries ? SYMBOL_ARCHIVE_BINARIES : SYMBOL_ARCHIVE_NAMES;
 	return recording_start(&runner->setup, &runner->recording, err);
 }
 

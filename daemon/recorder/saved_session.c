@@ -168,7 +168,8 @@ void saved_session_mark_start(struct saved_session *saved, const struct recordin
 		return;
 	saved->processes = json_object_new_array();
 	for (size_t i = 0; i < options->n_pids; i++) {
-		struct json_object *process = json_append(saved->processes, json_object_new_object());
+		struct json_object *process =
+			json_append(saved->processes, json_object_new_object());
 
 		json_set_u64(process, "pid", options->pids[i]);
 		json_set_u64(process, "birth", read_birth(options->pids[i]));

@@ -110,7 +110,8 @@ static void welcome_recording(struct session *session, struct recording *recordi
 	recording_status(recording, &status);
 	session->recording = recording;
 	session->failure.code = 0;
-	cpu_account_init(&session->cpu, status.plan->frequency_hz);
+	/* A flight recorder's samples cost the daemon nothing. */
+	cpu_account_init(&session->cpu, session->options.overwrite ? 0 : status.plan->frequency_hz);
 	log_message(LOG_INFO, session->name, "%s %s, call graph %s, through %s",
 		    status.state == RECORDING_PAUSED ? "paused, ready for" : "recording",
 		    status.plan->events.events[0].name, call_graph_name(status.plan->call_graph),

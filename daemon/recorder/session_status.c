@@ -40,8 +40,8 @@ static struct json_object *describe_idle(const struct session *session)
 
 struct json_object *session_describe(struct session *session)
 {
-	struct json_object *out = session->recording ? describe_recording(session) :
-						       describe_idle(session);
+	struct json_object *out =
+		session->recording ? describe_recording(session) : describe_idle(session);
 
 	json_set_text(out, "name", session->name);
 	json_set_bool(out, "configured", session->configured);

@@ -204,6 +204,14 @@ void sampler_enable(struct sampler *sampler, bool enable)
 	descriptor_set_visit(&sampler->descriptors, apply_enabled, sampler);
 }
 
+uint64_t sampler_scaled_rate(const struct perf_event_attr *attr, double share)
+{
+	uint64_t frequency_hz = MAX((uint64_t)((double)attr->sample_freq * share), 1);
+
+	/* The kernel turns a clock's frequency into a fixed period when it opens the event. */
+	return sampler_is_clock(attr) ? NS_PER_SEC / frequency_hz : frequency_hz;
+}
+
 static void apply_frequency(struct descriptor *descriptor, void *context)
 {
 	const struct sampler *s = context;
@@ -215,10 +223,7 @@ static void apply_frequency(struct descriptor *descriptor, void *context)
 	attr = &s->config.events->events[descriptor->event].attr;
 	if (!attr->freq)
 		return;
-	value = MAX((uint64_t)((double)attr->sample_freq * s->frequency_share), 1);
-	/* The kernel turns a clock's frequency into a fixed period when it opens the event. */
-	if (sampler_is_clock(attr))
-		value = NS_PER_SEC / value;
+	value = sampler_scaled_rate(attr, s->frequency_share);
 	ioctl(descriptor->fd, PERF_EVENT_IOC_PERIOD, &value);
 }
 

@@ -40,6 +40,8 @@ void sampler_free(struct sampler *sampler);
 void sampler_enable(struct sampler *sampler, bool enable);
 /* Runs the events that sample by frequency at this share of it. Their weights follow. */
 void sampler_scale_frequency(struct sampler *sampler, double share);
+/* What that tells the kernel: a period for a clock, else a frequency. */
+uint64_t sampler_scaled_rate(const struct perf_event_attr *attr, double share);
 /* The samples that did not fit the rings so far, by the kernel's count. 0 before Linux 6.0. */
 uint64_t sampler_count_lost(struct sampler *sampler);
 const struct event_ids *sampler_ids(const struct sampler *sampler);

@@ -238,13 +238,17 @@ static void check_cpus(struct recording *r, uint64_t now_ns)
 
 static void follow_frequency_share(struct recording *r)
 {
+	bool thins = !r->pipeline->config.whole_host;
 	double share;
 
 	pthread_mutex_lock(&r->lock);
 	share = r->status.frequency_share;
 	pthread_mutex_unlock(&r->lock);
-	if (share != r->frequency_share)
+	if (share == r->frequency_share)
+		return;
+	if (!thins)
 		sampler_scale_frequency(r->sampler, share);
+	rate_scale_change(&r->pipeline->samples.rate, share, thins, perf_clock_now_ns());
 	r->frequency_share = share;
 }
 

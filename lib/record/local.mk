@@ -20,6 +20,8 @@ libperfkeep_a_SOURCES += \
 	lib/record/pipeline.h \
 	lib/record/plan.c \
 	lib/record/plan.h \
+	lib/record/rate_scale.c \
+	lib/record/rate_scale.h \
 	lib/record/recording.c \
 	lib/record/recording.h \
 	lib/record/sample_writer.c \

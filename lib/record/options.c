@@ -20,6 +20,7 @@
 /* With its other parts, a sample must stay within 64 KiB; the kernel trims a longer copy. */
 #define DEFAULT_STACK_BYTES (60 * KIB)
 #define MAX_STACK_BYTES 65528
+#define UNIT_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789:-_.\\@"
 
 static const char *const call_graph_names[] = { "auto", "dwarf", "fp", "none", NULL };
 
@@ -124,7 +125,7 @@ static int set_unit(struct recording_options *o, const char *value, struct error
 	const char *dot = strrchr(value, '.');
 	bool typed = dot && find_word(types, dot + 1, strlen(dot + 1)) >= 0;
 
-	if (!*value || strpbrk(value, "/ ,") ||
+	if (!*value || value[strspn(value, UNIT_CHARACTERS)] || text_ends_with(value, ".") ||
 	    strlen(value) + sizeof(".service") > sizeof(o->unit))
 		return expected(err, "the name of one systemd unit, such as nginx.service");
 	snprintf(o->unit, sizeof(o->unit), "%s%s", value, typed ? "" : ".service");

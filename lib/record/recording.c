@@ -177,6 +177,10 @@ static void survey_processes(struct recording *r)
 
 	pipeline_wake(r->pipeline, now_ns);
 	cgroup_table_scan(&context->cgroups, now_ns);
+	if (options->unit[0] && !sample_writer_knows_unit(&r->pipeline->samples))
+		plan_note(&r->plan,
+			  "%.100s was not running at the start; it is recorded whenever it runs",
+			  options->unit);
 	if (r->pipeline->config.whole_host)
 		proc_scan_again(&context->processes, true, now_ns);
 	for (size_t i = 0; i < options->n_pids; i++)

@@ -18,7 +18,7 @@ struct draft {
 	const struct sample *sample;
 	struct thread *thread;
 	bool may_wait;
-	uint64_t ip;
+	uint64_t ip, period;
 	size_t n_kernel; /* entries of the chain before PERF_CONTEXT_USER */
 	const uint64_t *frames; /* the user's */
 	size_t n_frames;
@@ -59,6 +59,15 @@ static bool is_in_unit(const struct cgroup *cgroup, const char *unit)
 		if (rest && (*rest == '/' || *rest == '\0'))
 			return true;
 	}
+	return false;
+}
+
+bool sample_writer_knows_unit(const struct sample_writer *w)
+{
+	for (const struct cgroup *cgroup = w->context->cgroups.cgroups; cgroup;
+	     cgroup = cgroup->hh.next)
+		if (is_in_unit(cgroup, w->unit))
+			return true;
 	return false;
 }
 
@@ -285,7 +294,7 @@ static inline void encode(const struct draft *d, size_t event, const struct perf
 	/* A straggler must not come before the records that were just written for it. */
 	head->time_ns = MAX(head->time_ns, segmenter->time_ns);
 	if (attr->sample_type & PERF_SAMPLE_PERIOD)
-		*out++ = sample->period;
+		*out++ = d->period;
 	if (attr->sample_type & PERF_SAMPLE_CALLCHAIN)
 		out = encode_chain(d, out, UINT16_MAX / 8 - MIN(fixed_words, UINT16_MAX / 8));
 	out = copy_words(out, sample->raw, raw_words);
@@ -294,7 +303,7 @@ static inline void encode(const struct draft *d, size_t event, const struct perf
 
 	segmenter_add_samples(segmenter, 1, head->header.size, head->time_ns);
 	/* A repeat must count for the same, and JIT code can change its name between the two. */
-	if (d->frames != d->writer->frames && !d->unnamed)
+	if (d->frames != d->writer->frames && !d->unnamed && d->period == sample->period)
 		d->writer->repeatable = head;
 }
 
@@ -327,6 +336,13 @@ bool sample_writer_write(struct sample_writer *w, const struct sample *sample, s
 	if (w->unit && !is_in_unit(cgroup, w->unit)) {
 		w->tally->other_units++;
 		return true;
+	}
+	d.period = sample->period;
+	if (unlikely(w->rate.changed_ns) && d.period) {
+		d.period = rate_scale_weigh(&w->rate, w->events, event, sample);
+		w->tally->thinned += d.period == 0;
+		if (d.period == 0)
+			return true;
 	}
 	segmenter_advance(segmenter, ring_merge_floor_ns(head->time_ns));
 	if (!segmenter_admit(segmenter)) {

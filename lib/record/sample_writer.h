@@ -4,6 +4,7 @@
 
 #include "capture/sample.h"
 #include "record/context.h"
+#include "record/rate_scale.h"
 
 #define MAX_USER_FRAMES 1000
 
@@ -18,9 +19,13 @@ struct sample_writer {
 	const char *unit; /* the only one to keep, or NULL */
 	bool in_pid_namespace;
 
+	struct rate_scale rate;
 	const struct sample_head *repeatable; /* the last sample as it was stored, or NULL */
 	uint64_t frames[MAX_USER_FRAMES + 1];
 };
+
+/* Whether any cgroup that has been seen belongs to the unit. */
+bool sample_writer_knows_unit(const struct sample_writer *writer);
 
 /*
  * Stores the sample, or counts why not. Returns false if it has to be tried again once a loader

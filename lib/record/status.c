@@ -28,6 +28,7 @@ static void describe_tally(struct json_object *out, const struct tally *tally)
 	json_set_u64(out, "withheld", tally->withheld);
 	json_set_u64(out, "idle", tally->idle);
 	json_set_u64(out, "other_units", tally->other_units);
+	json_set_u64(out, "thinned", tally->thinned);
 	json_set_u64(out, "lost_sideband", tally->lost_sideband);
 	json_set_u64(out, "unnamed", tally->unnamed);
 	json_set_u64(out, "whole_stacks", tally->whole_stacks);

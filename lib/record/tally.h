@@ -10,6 +10,7 @@ struct tally {
 	uint64_t withheld; /* by the kernel, with room in the ring; known at a pause or the end */
 	uint64_t idle; /* left out: the CPU had nothing to do */
 	uint64_t other_units; /* left out: not of the unit asked for */
+	uint64_t thinned; /* left out to save CPU time: the others carry their weight */
 	uint64_t throttled; /* times that the kernel held sampling back */
 	uint64_t lost_sideband; /* records of forks and mappings, made up for from /proc */
 

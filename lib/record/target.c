@@ -90,8 +90,11 @@ static int add_cgroup(struct target *target, const char *mount, const char *name
 	if (array_reserve(target->ids, target->ids_capacity, target->n_ids + 1) < 0)
 		return error_oom(err);
 	fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	if (fd < 0)
-		return error_errno(err, "cannot open the cgroup \"%s\" in %s", name, mount);
+	if (fd < 0) {
+		fd = error_errno(err, "cannot open the cgroup \"%s\" in %s", name, mount);
+		error_remedy(err, "systemd-cgls lists them; for a systemd unit, use --unit");
+		return fd;
+	}
 	target->ids[target->n_ids++] = fd;
 	return 0;
 }

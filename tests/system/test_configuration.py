@@ -55,7 +55,7 @@ def test_the_shipped_file_shows_the_defaults(tmp_path: Path) -> None:
     assert check(tmp_path, "\n".join(lines)).stdout.startswith(defaults)
 
 
-SAVED_FORMS = {
+SAVED_FORMS: dict[str, str | bytes] = {
     "crlf": CLEAN.replace("\n", "\r\n"),
     "cr": CLEAN.replace("\n", "\r"),
     "bom": "\ufeff" + CLEAN,
@@ -89,7 +89,10 @@ def test_quotes_protect_comment_signs_and_names_may_be_long(tmp_path: Path) -> N
 
 BAD_FILES: dict[str, tuple[str | bytes, str]] = {
     "typo": ("[session a]\n\nfrequncy = 9\n", ':3: unknown key "frequncy"; the nearest is "freque'),
-    "daemon typo": ("[daemon]\nmax-sise = 1G\n", ':2: unknown key "max-sise"; the nearest is "max-si'),
+    "daemon typo": (
+        "[daemon]\nmax-sise = 1G\n",
+        ':2: unknown key "max-sise"; the nearest is "max-si',
+    ),
     "wrong section": ("[session a]\nmax-age = 1h\n", ':2: "max-age" belongs under [daemon]'),
     "no section": ("frequency = 9\n", ':1: "frequency" belongs under [session NAME]'),
     "no bracket": ("#\r\n[session a\r\n", ':2: "[session a" lacks its "]"'),
@@ -100,6 +103,7 @@ BAD_FILES: dict[str, tuple[str | bytes, str]] = {
     "no equals sign": ("[session a]\nfrequency 99\n", ":2: expected KEY = VALUE"),
     "no value": ("[session a]\nfrequency\n", ':2: expected "frequency = VALUE"'),
     "bad value": ("[session a]\nrotate = soon\nrotate = 1s\n", ':2: rotate "soon": expected'),
+    "unit name": ("[session a]\nunit = \uff4eginx\n", ':2: unit "\uff4eginx": expected'),
     "open quote": ('[session a]\nunit = "x\n', ":2: a quote is not closed"),
     "age without unit": ("[daemon]\nmax-age = 7\n", ':2: max-age "7": expected a time with its'),
     "size without unit": ("[daemon]\nmax-size = 2048\n", ':2: max-size "2048": expected'),

@@ -118,7 +118,7 @@ def test_a_pid_that_has_changed_hands_is_left_alone(tmp_path: Path) -> None:
 
         with running_daemon(tmp_path) as daemon:
             assert states(daemon) == {"same": "recording", "partly": "recording"}
-            wait_for(lambda: daemon.status("same")["samples"] > 10, "samples")
+            wait_for(lambda: int(daemon.status("same")["samples"]) > 10, "samples")
             assert daemon.status("partly")["samples"] == 0
             assert daemon.log.read_text().count("its processes are gone") == 2
 
