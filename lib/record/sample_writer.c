@@ -173,7 +173,8 @@ static enum unwind_lookup find_region(void *context, uint64_t address, struct un
 
 	if (!mapping)
 		return UNWIND_REGION_NONE;
-	*ret = (struct unwind_region){ mapping->start, mapping->end, mapping->file_offset, NULL };
+	*ret = (struct unwind_region){ mapping->start, mapping->end,
+				       .file_offset = mapping->file_offset };
 	switch (load_file(d, mapping)) {
 	case MAPPED_FILE_READY:
 		ret->table = mapping->file->binary->table;

@@ -57,7 +57,12 @@ static int load_cfi(struct unwind_table *table, const struct elf_file *elf)
 		return r;
 
 	r = cfi_file_read_debug_frame(elf, &table->debug_frame);
-	return r < 0 ? r : cfi_section_index(&table->debug_frame, &table->layout);
+	if (r == 0)
+		return cfi_section_index(&table->debug_frame, &table->layout);
+
+	/* The program runs without it, so its other rules are likely to be sound. */
+	cfi_section_done(&table->debug_frame);
+	return r == -ENOMEM ? r : 0;
 }
 
 static int load_bare_code(struct unwind_table *table, const struct elf_file *elf)

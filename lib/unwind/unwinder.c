@@ -130,6 +130,22 @@ static enum unwind_lookup walk_find_region(struct walk *walk)
 	return lookup;
 }
 
+static struct frame_rule walk_rule_without_file(const struct walk *walk)
+{
+	/* On x86-64 a Python trampoline ends "sub $8,%rsp; call *%rcx; add $8,%rsp; ret". */
+	enum {
+		FROM_SUB_BYTES = 11,
+		FROM_RET_BYTES = 1
+	};
+	uint64_t left = walk->region->end - walk->frame.pc;
+	int words = left > FROM_RET_BYTES && left < FROM_SUB_BYTES ? 2 : 1;
+
+	if (!walk->region->is_python_trampoline || walk->unwinder->arch != &architecture_x86_64)
+		return FRAME_POINTER_RULE;
+	return (struct frame_rule){ FRAME_FROM_SP, .inferred = true,
+				    .cfa_offset = words * STACK_WORD, .ra_slot = -1 };
+}
+
 static struct frame_rule walk_find_rule(struct walk *walk)
 {
 	struct unwind_table *table = walk->region->table;
@@ -137,7 +153,7 @@ static struct frame_rule walk_find_rule(struct walk *walk)
 	bool is_call = !walk->frame.interrupted;
 
 	if (!table)
-		return FRAME_POINTER_RULE;
+		return walk_rule_without_file(walk);
 	if (unlikely(offset > INT32_MAX))
 		return unwind_table_find_rule(table, offset, is_call, &walk->effort);
 

@@ -2,6 +2,7 @@
 /* unwinder.h: registers and a copied stack in, a callchain out. Not thread-safe. Never blocks. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -24,6 +25,7 @@ struct unwind_region {
 	uint64_t start, end;
 	uint64_t file_offset;
 	struct unwind_table *table; /* NULL for code without a file: JIT output */
+	bool is_python_trampoline; /* exactly one, from "python -X perf", with no table */
 };
 
 enum unwind_lookup {

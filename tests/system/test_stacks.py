@@ -182,7 +182,7 @@ def test_cxx_equals_eu_stack(tmp_path: Path) -> None:
 
 
 @x86_only
-@pytest.mark.parametrize("layout", ["pie", "static", "lld", "mold"])
+@pytest.mark.parametrize("layout", ["pie", "lld", "mold-static"])
 def test_every_instruction_of_a_program_unwinds(layout: str, tmp_path: Path) -> None:
     """From the loader's first to exit: PLTs, crt stubs, prologues, a signal, the vDSO, clone()."""
     steps = Steps.through(compile_workload("frame_shapes", tmp_path / "frames", *LAYOUTS[layout]))

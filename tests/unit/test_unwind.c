@@ -16,7 +16,7 @@
 #include "unwind/unwind_table.h"
 #include "unwind/unwinder.h"
 
-/* A made-up process: one file with a function every 0x100 bytes, and three mappings without. */
+/* A made-up process: one file with a function every 0x100 bytes, and four mappings without. */
 enum {
 	FILE_BASE = 0x400000,
 	FILE_BYTES = 0x2000,
@@ -27,6 +27,8 @@ enum {
 	JIT = 0x500000,
 	PENDING = 0x600000,
 	UNREADABLE = 0x700000,
+	PYTHON = 0x800000,
+	PYTHON_END = 0x810000,
 	MAPPING_BYTES = 0x10000
 };
 enum {
@@ -126,6 +128,9 @@ static const struct walk_case walk_cases[] = {
 	{ "from JIT code to rules and back", &x86_64, JIT + 1, .fp = WORD(2),
 	  .stack = { [2] = 7, IN(PUSHER), WORD(8), JIT + 2, [9] = IN(START) },
 	  .result = UNWIND_WHOLE, .callers = { IN(PUSHER), JIT + 2, IN(START) } },
+	{ "Python's trampolines have no frame pointer", &x86_64, PYTHON_END - 11,
+	  .stack = { PYTHON_END - 5, 0, IN(START) }, .result = UNWIND_WHOLE,
+	  .callers = { PYTHON_END - 5, IN(START) } },
 	{ "a stale frame pointer is taken back", &x86_64, JIT + 1, .fp = WORD(2),
 	  .stack = { [3] = IN(LEAF), IN(LEAF), 0x1234 }, .result = UNWIND_CUT },
 	{ "a frame record that points to itself", &x86_64, JIT + 1, .fp = WORD(0),
@@ -217,8 +222,8 @@ static enum unwind_lookup find_region(void *table, uint64_t address, struct unwi
 	uint64_t start = address - address % MAPPING_BYTES;
 
 	*ret = (struct unwind_region){ start, start + MAPPING_BYTES, 0,
-				       start == FILE_BASE ? table : NULL };
-	if (start == FILE_BASE || start == JIT)
+				       start == FILE_BASE ? table : NULL, start == PYTHON };
+	if (start == FILE_BASE || start == JIT || start == PYTHON)
 		return UNWIND_REGION_FOUND;
 	if (start == UNREADABLE)
 		return UNWIND_REGION_UNREADABLE;
