@@ -25,6 +25,8 @@ tests_unit_test_opener_SOURCES = tests/unit/test_opener.c daemon/recorder/opener
 	daemon/recorder/opener_child.c daemon/recorder/privileged_opener.c
 tests_unit_test_cpu_budget_SOURCES = tests/unit/test_cpu_budget.c daemon/recorder/cpu_budget.c
 
+tests_unit_test_symbol_archive_LDFLAGS = $(AM_LDFLAGS) -Wl,--export-dynamic-symbol=exported_jump
+
 TESTS = $(check_PROGRAMS)
 LDADD += $(CMOCKA_LIBS)
 LOG_DRIVER = env AM_TAP_AWK='$(AWK)' $(SHELL) $(srcdir)/build-aux/tap-driver.sh

@@ -20,8 +20,9 @@
 #define NAME_BYTES_PER_LINE 32
 
 /* While a runtime is compiling, its map is read this often, which is how well lines are dated. */
-#define LOOK_NS (10 * NS_PER_MS)
+#define LOOK_NS (40 * NS_PER_MS)
 /* A map that is missing is sought ever more seldom, and past this only for a sampled process. */
+#define MIN_SEEK_NS (4 * NS_PER_MS)
 #define MAX_SEEK_NS NS_PER_SEC
 #define PATIENCE_NS (500 * NS_PER_MS)
 #define MIN_WRITE_NS NS_PER_SEC
@@ -76,7 +77,7 @@ struct jit_process *jit_process_new(struct jit_names *names, pid_t pid, uint64_t
 		.seen_ns = time_ns,
 		.exec_ns = exec_ns,
 		.watch = -1,
-		.seek_pause_ns = LOOK_NS / 2,
+		.seek_pause_ns = MIN_SEEK_NS / 2,
 	};
 	perf_map_init(&process->map);
 	return add_volume(process) < 0 ? NULL : take_ptr(process);
@@ -128,6 +129,20 @@ bool jit_process_is_current(struct jit_process *process, uint64_t time_ns)
 	if (process->modified || ioctl(names->inotify_fd, FIONREAD, &unread) < 0 || unread > 0)
 		return now_ns > time_ns + PATIENCE_NS;
 	names->quiet_ns = now_ns;
+	return true;
+}
+
+bool jit_process_find_trampoline(struct jit_process *process, uint64_t address, uint64_t time_ns,
+				 uint64_t *ret_start, uint64_t *ret_end)
+{
+	LOCK_SCOPE(&process->names->lock);
+	struct jit_line *line;
+
+	if (jit_index_find(&process->index, address, time_ns, time_ns, &line) != JIT_FOUND ||
+	    !line->is_python_trampoline)
+		return false;
+	*ret_start = line->function.start;
+	*ret_end = line->function.start + line->function.size;
 	return true;
 }
 

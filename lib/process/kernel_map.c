@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "capture/records.h"
 #include "symbols/elf_notes.h"
+#include "symbols/fingerprint.h"
 #include "symbols/kallsyms.h"
 
 #define MAX_REGIONS 65536
@@ -153,6 +154,16 @@ static void find_module_files(struct kernel_regions *modules)
 	}
 }
 
+/* For a module without a build id: one that holds for as long as it stays loaded. */
+static struct build_id id_of_load(const struct kernel_region *module)
+{
+	char text[256];
+
+	snprintf(text, sizeof(text), "%.64s %" PRIx64 "-%" PRIx64, module->name,
+		 module->range.start, module->range.end);
+	return build_id_from_hash(text, strlen(text));
+}
+
 static void describe_modules(struct kernel_regions *modules)
 {
 	find_module_files(modules);
@@ -162,7 +173,8 @@ static void describe_modules(struct kernel_regions *modules)
 
 		snprintf(text, sizeof(text), "/sys/module/%s/notes/.note.gnu.build-id",
 			 module->name);
-		build_id_read_notes(text, &module->id);
+		if (build_id_read_notes(text, &module->id) < 0)
+			module->id = id_of_load(module);
 		snprintf(text, sizeof(text), "[%s]", module->name);
 		if (!module->path)
 			module->path = strdup(text);

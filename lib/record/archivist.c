@@ -175,7 +175,7 @@ void archivist_keep_module(struct archivist *archivist, const struct kernel_regi
 		.found_fd = -1,
 	};
 
-	submit(archivist, &order, module->name);
+	submit(archivist, &order, module->path);
 }
 
 void archivist_keep_stack_cut(struct archivist *archivist)

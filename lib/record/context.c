@@ -115,7 +115,7 @@ void context_write_kernel_code(struct context *context, uint64_t address)
 	if (!region || region->serial == serial)
 		return;
 	region->serial = serial;
-	if (region->id.size) {
+	if (region->path) {
 		segment_info_add_build_id(&context->segmenter->info, &region->id);
 		archivist_keep_module(&context->archivist, region);
 	}

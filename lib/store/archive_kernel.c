@@ -91,7 +91,7 @@ int symbol_archive_add_kernel(struct symbol_archive *archive, struct build_id *r
 }
 
 struct module_names {
-	const char *name;
+	char name[64];
 	uint64_t start;
 	const struct build_id *id;
 	struct symbol_file out;
@@ -117,24 +117,36 @@ static int fill_with_module(void *context, int fd)
 	if (r == 0 && module->out.n_symbols == 1)
 		r = -ENOENT; /* it was unloaded */
 	if (r == 0)
-		r = symbol_file_finish(&module->out,
-				       &(struct symbol_file_header){ .id = *module->id });
+		r = symbol_file_finish(
+			&module->out,
+			&(struct symbol_file_header){ .id = *module->id, .is_module = true });
 	symbol_file_done(&module->out);
 	return r;
 }
 
-int symbol_archive_add_module(struct symbol_archive *archive, const char *name, uint64_t start,
+/* "/lib/modules/RELEASE/kernel/a-b.ko.xz" and "[a_b]" are both the module a_b. */
+static void name_module(const char *path, char *ret, size_t size)
+{
+	const char *file = basename(path) + (*path == '[');
+
+	snprintf(ret, size, "%.*s", (int)strcspn(file, ".]"), file);
+	for (char *dash = ret; (dash = strchr(dash, '-'));)
+		*dash = '_';
+}
+
+int symbol_archive_add_module(struct symbol_archive *archive, const char *path, uint64_t start,
 			      const struct build_id *id, struct error *err)
 {
-	struct module_names module = { .name = name, .start = start, .id = id };
-	char path[NAME_MAX];
+	/* That is where perf would put the module itself, which then takes precedence. */
+	_cleanup_free_ char *real_path = *path == '/' ? realpath(path, NULL) : NULL;
+	struct module_names module = { .start = start, .id = id };
 	struct generated_names names = {
-		.path = path,
+		.path = real_path ?: path,
 		.id = *id,
 		.fill = fill_with_module,
 		.context = &module,
 	};
 
-	snprintf(path, sizeof(path), "[%s]", name);
+	name_module(path, module.name, sizeof(module.name));
 	return symbol_archive_put(archive, &names, err);
 }

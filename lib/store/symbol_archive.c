@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "store/symbol_archive.h"
 
+#include <sys/file.h>
 #include <sys/stat.h>
 
 #include "base/array.h"
@@ -121,14 +122,24 @@ int symbol_archive_identify(struct symbol_archive *archive, const struct archive
 	return 0;
 }
 
+static int create_entry(struct symbol_archive *archive, const char *path, const struct build_id *id)
+{
+	LOCK_SCOPE(&archive->lock);
+
+	return cache_entry_create(archive->directory, path, id);
+}
+
+/* Writers of one entry take turns, or the poorer names might be the last to arrive. */
 static int open_entry(struct symbol_archive *archive, const char *path, const struct build_id *id,
 		      struct archive_stamp *ret_stamp)
 {
-	LOCK_SCOPE(&archive->lock);
-	int fd = cache_entry_create(archive->directory, path, id);
+	int fd = create_entry(archive, path, id);
 
-	if (fd >= 0)
+	if (fd >= 0) {
+		flock(fd, LOCK_EX); /* fails on NFS, where that risk has to be run */
+		LOCK_SCOPE(&archive->lock);
 		*ret_stamp = archive_stamp_read(fd);
+	}
 	return fd;
 }
 

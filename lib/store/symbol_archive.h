@@ -56,8 +56,11 @@ int symbol_archive_kallsyms_id(struct build_id *ret, struct error *err);
  */
 int symbol_archive_add_kernel(struct symbol_archive *archive, struct build_id *ret_kallsyms_id,
 			      struct error *err);
-/* Keeps the names of a loaded module whose text begins at start. They hold for any boot. */
-int symbol_archive_add_module(struct symbol_archive *archive, const char *name, uint64_t start,
+/*
+ * Keeps the names of a loaded module whose text begins at start. They hold for any boot. path is
+ * its file's, or "[NAME]".
+ */
+int symbol_archive_add_module(struct symbol_archive *archive, const char *path, uint64_t start,
 			      const struct build_id *id, struct error *err);
 
 /* Names that come from no file. */

@@ -87,13 +87,13 @@ static uint64_t size_of(const struct elf_file *elf, const Elf64_Sym *symbol)
 }
 
 /*
- * Some kernels' __vdso_clock_gettime is one jump, to a function that has no symbol. The name goes
- * there too, with no size, and so reaches to the next symbol.
+ * Some compilers make __vdso_clock_gettime one jump, to a function that has no symbol. That gets
+ * the name too, as far as its unwind entry reaches. In the vDSO, addresses are file offsets.
  */
 static void follow_jump(const struct elf_file *elf, const Elf64_Sym *symbol, uint32_t name,
 			struct symbol_file *out)
 {
-	const Elf64_Shdr *section = &elf->sections[symbol->st_shndx];
+	const struct function_range *ranges = (const struct function_range *)out->ranges.data;
 	struct __attribute__((packed)) {
 		uint8_t opcode;
 		int32_t distance;
@@ -101,11 +101,13 @@ static void follow_jump(const struct elf_file *elf, const Elf64_Sym *symbol, uin
 	uint64_t end = symbol->st_value + symbol->st_size;
 
 	/* An endbr64 may come first. */
-	if (elf->machine == EM_X86_64 && (symbol->st_size == 5 || symbol->st_size == 9) &&
-	    file_pread_all(elf->fd, &jump, sizeof(jump),
-			   end - sizeof(jump) - section->sh_addr + section->sh_offset) == 0 &&
-	    jump.opcode == 0xe9)
-		symbol_file_add(out, end + jump.distance, 0, ELF64_ST_BIND(symbol->st_info), name);
+	if (elf->machine != EM_X86_64 || (symbol->st_size != 5 && symbol->st_size != 9) ||
+	    file_pread_all(elf->fd, &jump, sizeof(jump), end - sizeof(jump)) < 0 ||
+	    jump.opcode != 0xe9)
+		return;
+	for (size_t i = 0; i < out->ranges.size / sizeof(*ranges); i++)
+		if (ranges[i].file_offset == end + jump.distance)
+			symbol_file_add(out, ranges[i].file_offset, ranges[i].size, STB_WEAK, name);
 }
 
 static int add_table(const struct elf_file *elf, uint32_t type, bool is_vdso,
@@ -228,14 +230,14 @@ static int add_names(const struct elf_names *names, const struct elf_file *mini,
 		     struct symbol_file *out)
 {
 	const struct elf_file *binary = names->binary, *complete = find_complete(names);
-	int r = add_table(complete ?: mini, SHT_SYMTAB, false, out);
+	int r = complete == binary ? 0 : add_unwind_ranges(binary, out);
 
+	if (r == 0)
+		r = add_table(complete ?: mini, SHT_SYMTAB, false, out);
 	if (r == 0 && !repeats_exports(binary, complete))
 		r = add_table(binary, SHT_DYNSYM, names->is_vdso, out);
 	if (r == 0 && !complete)
 		r = add_go_table(binary, out);
-	if (r == 0 && complete != binary)
-		r = add_unwind_ranges(binary, out);
 	return r ?: plt_stubs_add(binary, complete ?: binary, out);
 }
 

@@ -25,6 +25,7 @@ struct jit_line {
 	uint64_t earliest_ns, latest_ns; /* when it appeared */
 	struct jit_function function;
 	uint32_t reach; /* from its start to the furthest end of this line and those before it */
+	bool is_python_trampoline;
 	uint16_t plane; /* for the caller: 0 at first */
 };
 

@@ -177,7 +177,15 @@ static size_t name_length(const char *text, size_t size)
 	return length;
 }
 
-static bool parse_line(struct cursor c, uint64_t offset, struct jit_function *ret)
+/* These are the sizes, with and without endbr64, of the x86-64 one that keeps no frame pointer. */
+static bool is_python_trampoline(struct cursor name, uint64_t size)
+{
+	const char *prefix = cursor_bytes(&name, 4);
+
+	return (size == 11 || size == 15) && prefix && memcmp(prefix, "py::", 4) == 0;
+}
+
+static bool parse_line(struct cursor c, uint64_t offset, struct jit_line *ret)
 {
 	const uint8_t *line = c.next;
 	uint64_t start, size;
@@ -187,8 +195,9 @@ static bool parse_line(struct cursor c, uint64_t offset, struct jit_function *re
 	    size > JIT_FUNCTION_MAX_BYTES || start >> 56)
 		return false;
 	length = name_length((const char *)c.next, cursor_left(&c));
-	*ret = (struct jit_function){ start, size, XXH3_64bits(c.next, length),
-				      offset + (c.next - line) };
+	ret->is_python_trampoline = is_python_trampoline(c, size);
+	ret->function = (struct jit_function){ start, size, XXH3_64bits(c.next, length),
+					       offset + (c.next - line) };
 	return length > 0;
 }
 
@@ -226,7 +235,7 @@ static int read_lines(struct perf_map *map, uint64_t size, struct jit_line line,
 	for (; (length = measure_line(&window, map->offset)) > 0; map->offset += length) {
 		struct cursor c = file_window_at(&window, map->offset, MIN(length, KIB));
 
-		if (parse_line(c, map->base + map->offset, &line.function))
+		if (parse_line(c, map->base + map->offset, &line))
 			batch[count++] = line;
 		if (count < BATCH_LINES)
 			continue;

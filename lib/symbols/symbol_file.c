@@ -257,7 +257,7 @@ int symbol_file_finish(struct symbol_file *file, const struct symbol_file_header
 		.e_ident = { ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64,
 			     __BYTE_ORDER == __LITTLE_ENDIAN ? ELFDATA2LSB : ELFDATA2MSB,
 			     EV_CURRENT },
-		.e_type = ET_DYN,
+		.e_type = header->is_module ? ET_REL : ET_DYN,
 		.e_machine = header->machine ?: HOST_MACHINE,
 		.e_version = EV_CURRENT,
 		.e_ehsize = sizeof(Elf64_Ehdr),

@@ -33,6 +33,7 @@ struct symbol_file_header {
 	size_t n_sections;
 	/* Stores the symbols as .dynsym, so that perf goes on looking for a full table. */
 	bool partial;
+	bool is_module;
 };
 
 struct symbol_file {

@@ -14,6 +14,13 @@ from harness.daemon import running_daemon
 from harness.perf import Perf, Sample
 from harness.programs import PATIENCE_S, PERFKEEP, Process, background, run, wait_for
 
+# Runs a command in a pid namespace with its own /tmp. What the mount covers stays within reach as
+# descriptors: 3 for the program, and 4 for the working directory.
+PRIVATE_TMP = (
+    *("unshare", "--pid", "--fork", "--kill-child", "--mount-proc", "sh", "-c"),
+    'exec 3<"$0" 4<. && mount -t tmpfs none /tmp && cd /tmp && exec /proc/self/fd/3 "$@"',
+)
+
 
 @dataclass
 class Recorder:
@@ -22,6 +29,7 @@ class Recorder:
     directory: Path
     daemon: bool
     status: Any = field(default=None, init=False)  # a session's, shortly before it stopped
+    cpu_seconds: float = field(default=0, init=False)  # the daemon's, while it sampled
 
     @property
     def archive(self) -> Path:
@@ -41,9 +49,12 @@ class Recorder:
         if self.daemon:
             with running_daemon(self.directory) as daemon:
                 daemon("start", "test", "-F999", *options)
+                before = cpu_seconds(daemon.process.pid)
                 yield
+                self.cpu_seconds = cpu_seconds(daemon.process.pid) - before
                 daemon("pause", "test", status=None)
                 self.status = daemon.status("test")
+                daemon("stop", "test", status=None)
             return
         with background(*self.record_command(), *options) as process:
             wait_for(lambda: self.files, "the recording to start")
@@ -52,7 +63,11 @@ class Recorder:
             assert process.wait(PATIENCE_S) == 0
 
     def record(
-        self, *argv: object, options: Sequence[object] = (), wrapper: Sequence[object] = (), **popen: Any
+        self,
+        *argv: object,
+        options: Sequence[object] = (),
+        wrapper: Sequence[object] = (),
+        **popen: Any,
     ) -> None:
         """Samples a command. The wrapper goes around perfkeep record."""
         if self.daemon:
@@ -77,15 +92,15 @@ def started(*argv: object) -> Iterator[Process]:
         yield process
 
 
+def cpu_seconds(pid: int) -> float:
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
 def let_run(pid: int, seconds: float = 0.1) -> None:
     """Waits until the process has used that much more CPU time."""
-
-    def used() -> float:
-        fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
-
-    until = used() + seconds
-    wait_for(lambda: used() >= until, "the workload to run")
+    until = cpu_seconds(pid) + seconds
+    wait_for(lambda: cpu_seconds(pid) >= until, "the workload to run")
 
 
 def leaves(samples: list[Sample], comm: str) -> Counter[str]:

@@ -6,17 +6,12 @@ from pathlib import Path
 
 import pytest
 
-from harness.names import Recorder, assert_named, leaves, started
+from harness.names import PRIVATE_TMP, Recorder, assert_named, leaves, started
 from harness.programs import Process, compile_workload, run
 
 pytestmark = pytest.mark.root
 
 PHASES = ("first", "second", "third")
-# The program is passed as a descriptor, since it lies in the /tmp that gets covered.
-IN_CONTAINER = (
-    *("unshare", "--pid", "--fork", "--kill-child", "--mount-proc", "sh", "-c"),
-    'exec 3<"$0" && mount -t tmpfs none /tmp && exec /proc/self/fd/3 "$@"',
-)
 
 
 @pytest.fixture(scope="module")
@@ -31,7 +26,7 @@ def step(process: Process) -> None:
 
 
 @pytest.mark.parametrize("daemon", [True, False])
-@pytest.mark.parametrize("mode, wrapper", [("append", ()), ("rewrite", IN_CONTAINER)])
+@pytest.mark.parametrize("mode, wrapper", [("append", ()), ("rewrite", PRIVATE_TMP)])
 def test_reused_addresses_outlive_the_map(
     tmp_path: Path, toy_jit: Path, daemon: bool, mode: str, wrapper: tuple[str, ...]
 ) -> None:
@@ -46,16 +41,17 @@ def test_reused_addresses_outlive_the_map(
 def test_a_process_that_was_there_first(tmp_path: Path, toy_jit: Path, call_graph: str) -> None:
     session = Recorder(tmp_path, daemon=True)
     with started(toy_jit, "append", 200, *PHASES) as process:
-        with session.watching(process.pid, "--call-graph", call_graph, "--rotate=100ms"):
+        with session.watching(process.pid, "--call-graph", call_graph, "--rotate-size=16K"):
             step(process)
         step(process)
     assert_named(session.samples(), *PHASES, share=0.5)
+    assert session.cpu_seconds < 0.6, "more than the workload used: a thread spins"
 
 
 def test_a_map_written_at_exit_names_sealed_segments(tmp_path: Path, toy_jit: Path) -> None:
     session = Recorder(tmp_path, daemon=True)
-    with session.watching(os.getpid(), "--rotate=100ms"):
-        run(*IN_CONTAINER, toy_jit, "at-exit", 400, "late")
+    with session.watching(os.getpid(), "--rotate-size=16K"):
+        run(*PRIVATE_TMP, toy_jit, "at-exit", 400, "late")
     assert len(session.files) > 1
     assert_named(session.samples(), "late")
 
@@ -63,7 +59,7 @@ def test_a_map_written_at_exit_names_sealed_segments(tmp_path: Path, toy_jit: Pa
 @pytest.mark.parametrize("trap", ["symlink", "fifo", "stranger"])
 def test_a_planted_map_is_refused(tmp_path: Path, toy_jit: Path, trap: str) -> None:
     session = Recorder(tmp_path, daemon=True)
-    with started(*IN_CONTAINER, toy_jit, "silent", 100, "victim") as process:
+    with started(*PRIVATE_TMP, toy_jit, "silent", 100, "victim") as process:
         child = int(Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text())
         tmp = Path(f"/proc/{child}/root/tmp")
         maps = Path(f"/proc/{child}/maps").read_text().splitlines()

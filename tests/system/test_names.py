@@ -17,6 +17,8 @@ from harness.programs import PERFKEEP, compile_workload, run
 pytestmark = pytest.mark.root
 
 FIXED_ID = "-Wl,--build-id=0x" + "12345678" * 5
+# The recorder then has to find files by their paths.
+WITHOUT_MAP_FILES = ("setpriv", "--bounding-set=-sys_admin,-checkpoint_restore")
 Build = Callable[..., Path]
 
 
@@ -85,6 +87,31 @@ def test_containers_exit_before_the_report(
     assert "onhost" not in leaves(samples, "inside")
     # Of many short lives, a loaded machine may miss some.
     assert_named(samples, "inside", share=0.8 if count == 1 else 0.4)
+
+
+@pytest.mark.parametrize("privileged", [True, False])
+@pytest.mark.parametrize("file_system", ["overlay", "btrfs"])
+def test_file_systems_that_report_other_devices(
+    build: Build, tmp_path: Path, file_system: str, privileged: bool
+) -> None:
+    """stat() and perf's records disagree about these. The overlay's layers lie on two devices."""
+    mounts = {
+        "overlay": "mount -t tmpfs none top; mkdir top/upper top/work; "
+        "mount -t overlay none -o lowerdir=lower,upperdir=top/upper,workdir=top/work mnt",
+        "btrfs": "truncate -s 128M disk; mkfs.btrfs -q -r lower disk; mount -o loop disk mnt",
+    }
+    for name in ("lower", "top", "mnt"):
+        (tmp_path / name).mkdir()
+    build("below").rename(tmp_path / "lower/below")
+    build("above")
+    mounted = ("unshare", "--mount", "sh", "-ec", f'{mounts[file_system]}; mv above mnt; "$@"', "-")
+    recorder = Recorder(tmp_path, daemon=False)
+    recorder.record(
+        *("sh", "-c", "mnt/below below 80; mnt/above above 80"),
+        wrapper=mounted if privileged else mounted + WITHOUT_MAP_FILES,
+        cwd=tmp_path,
+    )
+    assert_named(recorder.samples(), "below", "above")
 
 
 def test_a_chroot_has_its_own_debug_files(session: Recorder, build: Build, tmp_path: Path) -> None:
@@ -190,10 +217,7 @@ def test_a_debug_link_cannot_steer_the_recorder(
 
 
 @pytest.mark.parametrize("swap", ["symlink", "rename", "fifo"])
-def test_a_swapped_path_is_not_followed(
-    build: Build, tmp_path: Path, swap: str
-) -> None:
-    """Without CAP_CHECKPOINT_RESTORE the recorder has no /proc/PID/map_files to go by."""
+def test_a_swapped_path_is_not_followed(build: Build, tmp_path: Path, swap: str) -> None:
     recorder = Recorder(tmp_path, daemon=False)
     program, private = build("swapped"), build("private_name")
     loader = run("sh", "-c", "ldd $0 | grep -o '/.*ld-linux[^ ]*'", program).stdout.strip()
@@ -203,8 +227,7 @@ def test_a_swapped_path_is_not_followed(
             os.mkfifo(program)
         else:
             (os.symlink if swap == "symlink" else os.rename)(private, program)
-        weakened = ("setpriv", "--bounding-set=-sys_admin,-checkpoint_restore")
-        run(*weakened, *recorder.record_command(), "-p", process.pid, "--duration=300ms")
+        run(*WITHOUT_MAP_FILES, *recorder.record_command(), "-p", process.pid, "--duration=300ms")
     assert "[unknown]" in leaves(recorder.samples(), "swapped")
     assert b"private_name" not in recorder.stored_bytes()
 

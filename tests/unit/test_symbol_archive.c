@@ -318,6 +318,25 @@ TEST(damaged_files_give_an_error_or_a_table)
 	assert_in_range(loaded, rounds / 2, rounds - 1);
 }
 
+#if defined(__x86_64__) && defined(__PIE__)
+__asm__(".pushsection .text\n"
+	".globl exported_jump\n"
+	".type exported_jump, @function\n"
+	"exported_jump: .byte 0xe9; .long a_function_to_find - . - 4\n"
+	".size exported_jump, 5\n"
+	".popsection");
+
+TEST(a_vdso_function_that_only_jumps_names_its_target)
+{
+	_cleanup_(image_done) struct image image = own_image();
+	struct build_id id;
+
+	strip(&image);
+	id = keep_as(SYMBOL_ARCHIVE_NAMES, &image, "[vdso]");
+	assert_function_is(&id, "exported_jump");
+}
+#endif
+
 TEST(kallsyms_aliases_go_as_in_perf)
 {
 	static const char text[] = "0000000000000000 A fixed_percpu_data\n"
@@ -363,6 +382,9 @@ int main(void)
 		scratch_test(paths_stay_in_the_archive_and_removal_leaves_nothing),
 		scratch_test(an_entry_of_perfs_own_is_used_but_never_removed),
 		scratch_test(damaged_files_give_an_error_or_a_table),
+#if defined(__x86_64__) && defined(__PIE__)
+		scratch_test(a_vdso_function_that_only_jumps_names_its_target),
+#endif
 		scratch_test(kallsyms_aliases_go_as_in_perf),
 	};
 

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <time.h>
 
-static __attribute__((noipa)) void spin(const uint64_t *words)
+static __attribute__((noinline, used)) void spin(const uint64_t *words)
 {
 	/* What the kernel takes for a frame pointer leads it to the secret. */
 	const uint64_t false_frame[] = { 0, words[0] };

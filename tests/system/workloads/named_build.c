@@ -18,11 +18,13 @@
 
 static volatile long total;
 
-static __attribute__((noinline, noclone)) void NAME(void)
+static __attribute__((noinline, used)) void NAME(void)
 {
 	for (int i = 0; i < 100000; i++)
 #ifdef CALL_LIBRARY
 		total += labs(i);
+#elif defined(CALL_VDSO)
+		total += clock_gettime(CLOCK_MONOTONIC_COARSE, &(struct timespec){});
 #else
 		total += i;
 #endif

@@ -36,8 +36,7 @@ static void describe(const char *path, const char *mode, const char *code, const
 	fclose(map);
 }
 
-static __attribute__((noinline, noclone)) void run_code(char *code, const char *name,
-							clock_t length)
+static __attribute__((noinline, used)) void run_code(char *code, const char *name, clock_t length)
 {
 	prctl(PR_SET_NAME, name);
 	for (clock_t start = clock(); clock() - start < length;)
