@@ -18,6 +18,7 @@
 struct jit_names;
 struct jit_process;
 struct symbol_archive;
+struct unwind_region;
 
 struct jit_statistics {
 	uint64_t unnamed_frames; /* sampled as their address changed hands, or past a limit */
@@ -57,8 +58,8 @@ void jit_process_release(struct jit_process *process);
 struct build_id jit_process_begin_segment(struct jit_process *process);
 /* False for a moment after its map has changed, while a sample of that time had better wait. */
 bool jit_process_is_current(struct jit_process *process, uint64_t time_ns);
-/* Finds the bounds of the Python trampoline at an address, which the unwinder has to know. */
-bool jit_process_find_trampoline(struct jit_process *process, uint64_t address, uint64_t time_ns,
-				 uint64_t *ret_start, uint64_t *ret_end);
+/* Narrows *region to the code at the address, if that has unwind rules of its own. */
+void jit_process_find_rules(struct jit_process *process, uint64_t address, uint64_t time_ns,
+			    struct unwind_region *region);
 /* The address to record for a frame: the same, or one from JIT_PLANES_START up. */
 uint64_t jit_process_place(struct jit_process *process, uint64_t address, uint64_t time_ns);

@@ -10,9 +10,11 @@
 #include "base/error.h"
 #include "base/hash.h"
 #include "capture/perf_clock.h"
+#include "process/python_trampoline.h"
 #include "store/symbol_archive.h"
 #include "symbols/fingerprint.h"
 #include "symbols/symbol_file.h"
+#include "unwind/unwinder.h"
 
 /* Lines in memory, at 48 bytes each. Processes that have a map get equal shares. */
 #define MAX_LINES (512 * KIB)
@@ -132,18 +134,20 @@ bool jit_process_is_current(struct jit_process *process, uint64_t time_ns)
 	return true;
 }
 
-bool jit_process_find_trampoline(struct jit_process *process, uint64_t address, uint64_t time_ns,
-				 uint64_t *ret_start, uint64_t *ret_end)
+void jit_process_find_rules(struct jit_process *process, uint64_t address, uint64_t time_ns,
+			    struct unwind_region *region)
 {
-	LOCK_SCOPE(&process->names->lock);
+	struct jit_names *names = process->names;
+	LOCK_SCOPE(&names->lock);
 	struct jit_line *line;
 
 	if (jit_index_find(&process->index, address, time_ns, time_ns, &line) != JIT_FOUND ||
 	    !line->is_python_trampoline)
-		return false;
-	*ret_start = line->function.start;
-	*ret_end = line->function.start + line->function.size;
-	return true;
+		return;
+	if (!names->trampoline_table)
+		names->trampoline_table = python_trampoline_table_new();
+	*region = python_trampoline_region(names->trampoline_table, line->function.start,
+					   line->function.start + line->function.size);
 }
 
 uint64_t jit_process_place(struct jit_process *process, uint64_t address, uint64_t time_ns)
@@ -183,12 +187,15 @@ static void watch_map(struct jit_process *process)
 static bool seek_map(struct jit_process *process, uint64_t now_ns)
 {
 	struct jit_names *names = process->names;
-	int r = process->map.tmp_fd >= 0 ? 0 :
-					   perf_map_attach(&process->map, process->pid,
-							   now_ns - MIN(process->seen_ns, now_ns),
-							   now_ns - MIN(process->exec_ns, now_ns));
+	int r = 0;
 
-	r = r ?: perf_map_reopen(&process->map);
+	/* Until it has a map, it may still change its user or its root. */
+	if (process->map.fd < 0)
+		r = perf_map_attach(&process->map, process->pid,
+				    now_ns - MIN(process->seen_ns, now_ns),
+				    now_ns - MIN(process->exec_ns, now_ns));
+	if (process->map.tmp_fd >= 0)
+		r = perf_map_reopen(&process->map);
 	if (process->map.fd < 0)
 		process->map.looked_ns = now_ns;
 

@@ -166,6 +166,20 @@ static inline bool note_user_frames(struct draft *d, const uint64_t *frames, siz
 	return true;
 }
 
+static enum unwind_lookup find_jit_rules(const struct draft *d, uint64_t address,
+					 struct unwind_region *region)
+{
+	struct jit_process *follower = d->thread->process->jit.follower;
+	uint64_t time_ns = d->sample->head->time_ns;
+
+	if (!follower)
+		return UNWIND_REGION_FOUND;
+	if (d->may_wait && !jit_process_is_current(follower, time_ns))
+		return UNWIND_REGION_PENDING;
+	jit_process_find_rules(follower, address, time_ns, region);
+	return UNWIND_REGION_FOUND;
+}
+
 static enum unwind_lookup find_region(void *context, uint64_t address, struct unwind_region *ret)
 {
 	const struct draft *d = context;
@@ -180,7 +194,7 @@ static enum unwind_lookup find_region(void *context, uint64_t address, struct un
 		ret->table = mapping->file->binary->table;
 		return ret->table ? UNWIND_REGION_FOUND : UNWIND_REGION_UNREADABLE;
 	case MAPPED_FILE_NO_ELF:
-		return UNWIND_REGION_FOUND;
+		return find_jit_rules(d, address, ret);
 	case MAPPED_FILE_PENDING:
 		return UNWIND_REGION_PENDING;
 	default:

@@ -74,22 +74,23 @@ static int read_identity(int process_fd, struct perf_map *map)
 int perf_map_attach(struct perf_map *map, pid_t pid, uint64_t seen_ago_ns, uint64_t exec_ago_ns)
 {
 	_cleanup_close_ int process_fd = -1;
+	struct perf_map found = *map;
 	uint64_t age_ns = 0;
 	char path[32];
-	int r;
 
 	snprintf(path, sizeof(path), "/proc/%d", pid);
 	process_fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-	map->pid = pid;
+	found.pid = pid;
 	if (process_fd < 0 || read_age(process_fd, &age_ns) < 0 || age_ns < seen_ago_ns ||
-	    read_identity(process_fd, map) < 0)
+	    read_identity(process_fd, &found) < 0)
 		return -ESRCH;
-	r = openat(process_fd, "root/tmp", O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-	if (r < 0)
-		return negative_errno();
+	found.tmp_fd =
+		openat(process_fd, "root/tmp", O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	if (found.tmp_fd < 0)
+		return errno == EACCES || errno == ENOTDIR ? -EPERM : negative_errno();
+	found.born_wall_ns = clock_now_ns(CLOCK_REALTIME) - MIN(age_ns, exec_ago_ns) - TICK_NS;
 	closep(&map->tmp_fd);
-	map->tmp_fd = r;
-	map->born_wall_ns = clock_now_ns(CLOCK_REALTIME) - MIN(age_ns, exec_ago_ns) - TICK_NS;
+	*map = found;
 	return 0;
 }
 
@@ -135,7 +136,7 @@ int perf_map_reopen(struct perf_map *map)
 	snprintf(name, sizeof(name), "perf-%d.map", map->pid);
 	fd = untrusted_file_open(map->tmp_fd, name, UNTRUSTED_REFUSE_LINKS, &st);
 	if (fd < 0)
-		return fd == -ELOOP || fd == -ENODEV ? -EPERM : fd;
+		return fd == -ELOOP || fd == -ENODEV || fd == -EACCES ? -EPERM : fd;
 	if (st.st_nlink > 1 ||
 	    (st.st_uid != 0 && st.st_uid != map->uids[0] && st.st_uid != map->uids[1]))
 		return -EPERM;

@@ -37,7 +37,8 @@ void perf_map_done(struct perf_map *map);
 
 /*
  * Finds the process's /tmp, user and pid. It was alive seen_ago_ns ago, and has been running its
- * program for at most exec_ago_ns. -ESRCH if it is gone, or the pid is another's by now.
+ * program for at most exec_ago_ns. -ESRCH if it is gone, or the pid is another's by now; -EPERM
+ * if its /tmp is a link or closed to us.
  */
 int perf_map_attach(struct perf_map *map, pid_t pid, uint64_t seen_ago_ns, uint64_t exec_ago_ns);
 
