@@ -12,9 +12,11 @@
 	X(pause)            \
 	X(resume)           \
 	X(rotate)           \
+	X(snapshot)         \
 	X(status)           \
 	X(doctor)           \
 	X(segments)         \
+	X(verify)           \
 	X(reload)           \
 	X(top)              \
 	X(report)           \

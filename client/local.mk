@@ -34,11 +34,17 @@ perfkeep_SOURCES = \
 	client/segments.c \
 	client/selection_options.c \
 	client/selection_options.h \
+	client/snapshot.c \
 	client/start.c \
 	client/status.c \
 	client/stop.c \
+	client/store_status.c \
+	client/store_status.h \
+	client/store_walk.c \
+	client/store_walk.h \
 	client/table.c \
 	client/table.h \
 	client/tool.c \
 	client/tool.h \
-	client/top.c
+	client/top.c \
+	client/verify.c

@@ -1,24 +1,21 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include <fcntl.h>
 #include <inttypes.h>
-#include <limits.h>
 #include <sys/stat.h>
 
 #include "base/clock.h"
+#include "base/json.h"
 #include "base/quantity.h"
-#include "base/text.h"
 #include "commands.h"
-#include "control/client.h"
-#include "daemon_arguments.h"
 #include "perfdata/input.h"
-#include "store/layout.h"
+#include "store/segment_state.h"
+#include "store_walk.h"
 #include "table.h"
 
-#define HELP                                                                                     \
-	"Usage: perfkeep segments [NAME]\n"                                                      \
-	"List the stored segments, and the gaps before and within them.\n"                       \
-	"\n" JSON_HELP                                                                           \
-	"  --state-dir DIR  the store, if not $PERFKEEP_STATE_DIR or the daemon's\n" SOCKET_HELP \
+#define HELP                                                               \
+	"Usage: perfkeep segments [NAME]\n"                                \
+	"List the stored segments, and the gaps before and within them.\n" \
+	"\n" JSON_HELP STATE_DIR_HELP SOCKET_HELP                          \
 	"\nExample:\n  perfkeep segments default | tail\n"
 
 static void describe_info(struct json_object *out, const struct segment_info *info)
@@ -29,6 +26,7 @@ static void describe_info(struct json_object *out, const struct segment_info *in
 	json_set_u64(out, "start_ns", info->start_ns);
 	if (info->sealed) {
 		json_set_u64(out, "end_ns", info->end_ns);
+		json_set_bool(out, "recovered", info->recovered);
 		json_set_u64(out, "samples", info->samples);
 		json_set_u64(out, "lost", info->lost);
 	}
@@ -41,31 +39,29 @@ static void describe_info(struct json_object *out, const struct segment_info *in
 	}
 }
 
-static void describe_segment(struct json_object *segments, const char *store, const char *session,
-			     const struct segment_name *name)
+static void describe_segment(void *segments, const struct stored_segment *segment)
 {
 	_cleanup_close_ int fd = -1;
 	_cleanup_(perfdata_input_freep) struct perfdata_input *input = NULL;
 	struct json_object *out;
 	struct stat status = {};
-	char path[PATH_MAX];
 	struct error err;
 
-	snprintf(path, sizeof(path), "%s/" STORE_SESSIONS "/%s/%s", store, session, name->text);
-	fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	fd = open(segment->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 	if (fd < 0 && errno == ENOENT) /* retention has just taken it */
 		return;
 	out = json_append(segments, json_object_new_object());
-	json_set_text(out, "session", session);
-	json_set_text(out, "path", path);
+	json_set_text(out, "session", segment->session);
+	json_set_text(out, "path", segment->path);
 	json_set_text(out, "state", "damaged");
-	json_set_u64(out, "start_ns", name->start_ns);
+	json_set_u64(out, "start_ns", segment->name->start_ns);
 	if (fd < 0 || fstat(fd, &status) < 0)
 		error_errno(&err, "cannot open it");
 	else
 		perfdata_input_new(fd, &input, &err);
 	json_set_u64(out, "end_ns", timespec_to_ns(status.st_mtim));
 	json_set_u64(out, "bytes", status.st_size);
+	json_set_bool(out, "pinned", segment_mode_is_pinned(status.st_mode));
 
 	if (input && perfdata_input_summary(input)->has_info)
 		describe_info(out, &perfdata_input_summary(input)->info);
@@ -73,35 +69,6 @@ static void describe_segment(struct json_object *segments, const char *store, co
 		json_set_text(out, "error", input ? "perfkeep did not write it" : err.message);
 	json_set_text(out, "start", format_iso_time(json_get_u64(out, "start_ns")).text);
 	json_set_text(out, "end", format_iso_time(json_get_u64(out, "end_ns")).text);
-}
-
-static int describe_store(struct json_object *segments, const char *store, const char *only,
-			  struct error *err)
-{
-	_cleanup_close_ int store_fd = store_open(store, err);
-	_cleanup_free_ struct session_name *sessions = NULL;
-	size_t n_sessions = 0;
-	bool found = !only;
-	int r;
-
-	if (store_fd < 0)
-		return store_fd;
-	r = store_list_sessions(store_fd, &sessions, &n_sessions);
-	for (size_t i = 0; r == 0 && i < n_sessions; i++) {
-		_cleanup_free_ struct segment_name *names = NULL;
-		size_t n_names = 0;
-
-		if (only && !text_equal(only, sessions[i].text))
-			continue;
-		found = true;
-		r = store_list_segments(store_fd, sessions[i].text, &names, &n_names);
-		for (size_t j = 0; j < n_names; j++)
-			describe_segment(segments, store, sessions[i].text, &names[j]);
-	}
-	if (r < 0)
-		return error_set(err, r, "cannot list the store %s", store);
-	return found ? 0 :
-		       error_say(err, -ENOENT, "the store %s holds no session \"%s\"", store, only);
 }
 
 static void add_span(struct table *table, const char *session, struct json_object *span)
@@ -132,7 +99,8 @@ static void add_segment(struct table *table, struct json_object *segment)
 	table_add(table, "%s",
 		  json_object_get_string(json_get(segment, "lost", json_type_int)) ?: "-");
 	table_add(table, "%s", format_size(json_get_u64(segment, "bytes")).text);
-	table_add(table, "%s", json_get_text(segment, "state"));
+	table_add(table, "%s%s", json_get_text(segment, "state"),
+		  json_get_bool(segment, "pinned") ? ", pinned" : "");
 	table_add(table, "%s%s%s", json_get_text(segment, "path"), error ? ": " : "", error ?: "");
 }
 
@@ -151,24 +119,14 @@ static int print_segments(struct json_object *segments)
 
 static int run_segments(int argc, char **argv)
 {
-	_cleanup_json_ struct json_object *segments = json_object_new_array(), *status = NULL;
+	_cleanup_json_ struct json_object *segments = json_object_new_array();
 	struct daemon_arguments arguments = {};
 	int result = daemon_arguments_parse(&arguments, argc, argv, HELP);
 	struct error err;
 
 	if (result >= 0)
 		return result;
-	/* Whoever names a daemon, and no store, means that daemon's. */
-	if (!arguments.state_dir && !getenv("PERFKEEP_STATE_DIR") &&
-	    (arguments.socket || getenv("PERFKEEP_SOCKET"))) {
-		if (control_call(control_socket_path(arguments.socket), CONTROL_METHOD("Status"),
-				 NULL, &status, &err) < 0)
-			return command_fail(&err);
-		arguments.state_dir =
-			json_get_text(json_get(status, "daemon", json_type_object), "state_dir");
-	}
-	if (describe_store(segments, store_directory(arguments.state_dir), arguments.session,
-			   &err) < 0)
+	if (store_walk(&arguments, describe_segment, segments, &err) < 0)
 		return command_fail(&err);
 	return arguments.json ? command_print_json(segments) : print_segments(segments);
 }

@@ -7,6 +7,7 @@
 #include "commands.h"
 #include "control/client.h"
 #include "daemon_arguments.h"
+#include "store_status.h"
 #include "table.h"
 
 #define HELP                                                            \
@@ -115,6 +116,8 @@ static int print_status(struct json_object *status)
 		       .text,
 	       json_get_double(daemon, "cpu_seconds"), json_get_double(daemon, "cpu_percent"),
 	       format_size(json_get_u64(daemon, "memory_bytes")).text);
+	result |= store_status_print(json_get(status, "store", json_type_object),
+				     json_get_text(daemon, "state_dir"));
 	if (json_get_bool(daemon, "over_cpu_budget"))
 		printf("Over the CPU budget of %g%%, with work that no lower rate can save.\n",
 		       json_get_double(daemon, "cpu_budget_percent"));

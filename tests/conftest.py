@@ -10,6 +10,8 @@ import pytest
 pytest.register_assert_rewrite("harness")
 
 from harness.daemon import Daemon, running_daemon  # noqa: E402
+from harness.disks import Mounts, private_mounts  # noqa: E402
+from harness.metronome import Metronome, running_metronome  # noqa: E402
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -45,4 +47,16 @@ def private_home(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
 @pytest.fixture
 def daemon(tmp_path: Path) -> Iterator[Daemon]:
     with running_daemon(tmp_path) as running:
+        yield running
+
+
+@pytest.fixture
+def mounts() -> Iterator[Mounts]:
+    with private_mounts() as private:
+        yield private
+
+
+@pytest.fixture
+def metronome() -> Iterator[Metronome]:
+    with running_metronome() as running:
         yield running

@@ -34,17 +34,10 @@ static void session_drop_entries(struct config_session *session, const char *key
 	session->n_entries = n_kept;
 }
 
-static void session_drop_triggers(struct config_session *session)
-{
-	while (session->n_triggers > 0)
-		free(session->triggers[--session->n_triggers]);
-}
-
 static void remove_session(struct config *config, struct config_session *session)
 {
 	DL_DELETE(config->sessions, session);
 	session_drop_entries(session, NULL);
-	session_drop_triggers(session);
 	recording_options_done(&session->options);
 	free(session->entries);
 	free(session);
@@ -125,28 +118,12 @@ static int set_enabled(struct config_session *session, const char *value, struct
 	return 0;
 }
 
-static int add_trigger(struct config_session *session, const char *value, struct error *err)
-{
-	if (!*value) {
-		session_drop_triggers(session);
-		return 0;
-	}
-	if (session->n_triggers == MAX_TRIGGERS)
-		return error_say(err, -E2BIG, "past the limit of %d triggers", MAX_TRIGGERS);
-	session->triggers[session->n_triggers] = strdup(value);
-	if (!session->triggers[session->n_triggers])
-		return error_oom(err);
-	session->n_triggers++;
-	return 0;
-}
-
 /* What a session has besides its recording options. */
 static const struct session_key {
 	const char *key;
 	int (*set)(struct config_session *session, const char *value, struct error *err);
 } session_keys[] = {
 	{ "enabled", set_enabled },
-	{ "trigger", add_trigger },
 	{},
 };
 
@@ -353,8 +330,6 @@ void config_print(const struct config *config, FILE *out)
 		fprintf(out, "\n[session %s]\n", session->name);
 		for (size_t i = 0; i < session->n_entries; i++)
 			print_key(session->entries[i].option->key, session->entries[i].value, out);
-		for (size_t i = 0; i < session->n_triggers; i++)
-			print_key("trigger", session->triggers[i], out);
 	}
 }
 

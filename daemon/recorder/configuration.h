@@ -11,7 +11,6 @@
 
 #define CONFIG_DEFAULT_PATH "/etc/perfkeep/perfkeep.conf"
 #define MAX_SESSIONS 64
-#define MAX_TRIGGERS 8
 
 struct config_entry {
 	const struct recording_option *option;
@@ -26,8 +25,6 @@ struct config_session {
 	struct config_entry *entries; /* those that no later line has replaced */
 	size_t n_entries, entries_capacity;
 	struct recording_options options; /* a setting for each entry */
-	char *triggers[MAX_TRIGGERS];
-	size_t n_triggers;
 	struct config_session *prev, *next;
 };
 

@@ -4,6 +4,7 @@
 #include "base/text.h"
 
 #define SESSION_REPLY " -> (name: string, state: string)\n"
+#define PINS_REPLY " -> (segments: int, bytes: int, start_ns: int, left_out: int)\n"
 
 static const struct {
 	const char *name, *description;
@@ -16,7 +17,9 @@ static const struct {
 	  "method Start(name: string, options: ?[]Option)" SESSION_REPLY
 	  "method Stop(name: string)" SESSION_REPLY "method Pause(name: string)" SESSION_REPLY
 	  "method Resume(name: string)" SESSION_REPLY "method Rotate(name: string)" SESSION_REPLY
-	  "method Status() -> (daemon: object, sessions: []object)\n"
+	  "method Snapshot(name: string, last_ns: ?int)" PINS_REPLY
+	  "method Release(name: string)" PINS_REPLY
+	  "method Status() -> (daemon: object, store: object, sessions: []object)\n"
 	  "method Doctor() -> (findings: []object)\n"
 	  "method Reload() -> (sessions: []Change)\n"
 	  "error Failed (message: string, remedy: ?string, errno: int)\n" },

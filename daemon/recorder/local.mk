@@ -15,6 +15,8 @@ perfkeepd_SOURCES = \
 	daemon/recorder/governor.h \
 	daemon/recorder/introspection.c \
 	daemon/recorder/introspection.h \
+	daemon/recorder/keeper.c \
+	daemon/recorder/keeper.h \
 	daemon/recorder/log.c \
 	daemon/recorder/log.h \
 	daemon/recorder/main.c \
@@ -41,5 +43,9 @@ perfkeepd_SOURCES = \
 	daemon/recorder/session.c \
 	daemon/recorder/session.h \
 	daemon/recorder/session_status.c \
+	daemon/recorder/snapshot.c \
+	daemon/recorder/snapshot.h \
 	daemon/recorder/supervision.c \
-	daemon/recorder/supervision.h
+	daemon/recorder/supervision.h \
+	daemon/recorder/triggers.c \
+	daemon/recorder/triggers.h

@@ -5,34 +5,14 @@
 #include <utlist.h>
 
 #include "base/clock.h"
-#include "base/file.h"
 #include "control/server.h"
+#include "keeper.h"
 #include "reload.h"
 #include "session.h"
-#include "store/layout.h"
-
-static int prepare_store(struct manager *manager, const char *store, struct error *err)
-{
-	static const char version[] = { '0' + STORE_VERSION, '\n' };
-	_cleanup_close_ int created_fd = directory_create(AT_FDCWD, store, 0750), fd = -1;
-	int r;
-
-	if (created_fd < 0 || !realpath(store, manager->store))
-		return error_set(err, created_fd < 0 ? created_fd : negative_errno(),
-				 "cannot create the store %s", store);
-	snprintf(manager->symbols, sizeof(manager->symbols), "%s/" STORE_SYMBOLS, manager->store);
-	fd = store_open(store, err);
-	if (fd < 0)
-		return fd;
-	r = faccessat(fd, "version", F_OK, 0) == 0 ?
-		    0 :
-		    file_replace(fd, "version", version, sizeof(version), 0640);
-	return r < 0 ? error_set(err, r, "cannot write to the store %s", store) : 0;
-}
 
 void manager_exit_if_stopped(struct manager *manager)
 {
-	if (manager->stopping && !manager->sessions)
+	if (manager->stopping && !manager->sessions && !keeper_has_errands(manager->keeper))
 		sd_event_exit(manager->loop, 0);
 }
 
@@ -80,7 +60,7 @@ int manager_init(struct manager *manager, const char *store, struct error *err)
 	if (r < 0)
 		return error_set(err, r, "cannot set up the event loop");
 	manager->started_ns = clock_now_ns(CLOCK_MONOTONIC);
-	return prepare_store(manager, store, err);
+	return keeper_new(manager, store, &manager->keeper, err);
 }
 
 int manager_run(struct manager *manager, struct error *err)
@@ -91,11 +71,13 @@ int manager_run(struct manager *manager, struct error *err)
 		return error_set(err, r, "cannot set a timer");
 	reload_start_sessions(manager);
 	r = sd_event_loop(manager->loop);
-	return r < 0 ? error_set(err, r, "the event loop failed") : 0;
+	return r < 0 ? error_set(err, r, "the event loop failed") :
+		       keeper_verdict(manager->keeper, err);
 }
 
 void manager_done(struct manager *manager)
 {
+	keeper_free(manager->keeper);
 	control_server_free(manager->control);
 	governor_done(&manager->governor);
 	sd_event_unref(manager->loop);

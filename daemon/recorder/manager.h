@@ -18,6 +18,7 @@ struct manager {
 	struct error reload_failure; /* of the latest */
 	struct pending_reload *reloads;
 	struct governor governor;
+	struct keeper *keeper;
 	char store[PATH_MAX]; /* absolute */
 	char symbols[PATH_MAX + 16];
 	uint64_t started_ns; /* CLOCK_MONOTONIC */

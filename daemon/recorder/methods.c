@@ -5,11 +5,13 @@
 
 #include "base/clock.h"
 #include "introspection.h"
+#include "keeper.h"
 #include "manager.h"
 #include "record/checkup.h"
 #include "reload.h"
 #include "service.h"
 #include "session.h"
+#include "snapshot.h"
 
 static int start_session(struct manager *manager, const char *name, struct json_object *settings,
 			 struct control_call *call, struct error *err)
@@ -119,6 +121,7 @@ static void status(void *context, struct control_call *call,
 	struct session *session;
 
 	describe_daemon(manager, json_set(reply, "daemon", json_object_new_object()));
+	json_set(reply, "store", keeper_describe(manager->keeper));
 	sessions = json_set(reply, "sessions", json_object_new_array());
 	DL_FOREACH(manager->sessions, session)
 		json_append(sessions, session_describe(session));
@@ -141,6 +144,8 @@ const struct control_method daemon_methods[] = {
 	{ CONTROL_METHOD("Pause"), pause_session },
 	{ CONTROL_METHOD("Resume"), resume },
 	{ CONTROL_METHOD("Rotate"), rotate },
+	{ CONTROL_METHOD("Snapshot"), snapshot_handle_take },
+	{ CONTROL_METHOD("Release"), snapshot_handle_release },
 	{ CONTROL_METHOD("Status"), status },
 	{ CONTROL_METHOD("Doctor"), doctor },
 	{ CONTROL_METHOD("Reload"), reload },

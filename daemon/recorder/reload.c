@@ -4,6 +4,7 @@
 #include <utlist.h>
 
 #include "control/server.h"
+#include "keeper.h"
 #include "log.h"
 #include "manager.h"
 #include "options_meaning.h"
@@ -135,6 +136,7 @@ static int reload(struct manager *manager, struct json_object *changes, struct e
 	manager->config = loaded;
 	apply_changes(manager, &other, changes);
 	governor_review(manager);
+	keeper_run_now(manager->keeper);
 	return 0;
 }
 

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "base/work_queue.h"
 #include "control/server.h"
+#include "keeper.h"
 #include "log.h"
 #include "manager.h"
 #include "reload.h"
@@ -93,6 +94,7 @@ static void follow_news(struct session *session)
 {
 	struct recording_status status;
 
+	keeper_hear(session->manager->keeper);
 	if (!session->recording)
 		return;
 	recording_status(session->recording, &status);
@@ -110,6 +112,7 @@ static void welcome_recording(struct session *session, struct recording *recordi
 	recording_status(recording, &status);
 	session->recording = recording;
 	session->failure.code = 0;
+	triggers_start(session);
 	/* A flight recorder's samples cost the daemon nothing. */
 	cpu_account_init(&session->cpu, session->options.overwrite ? 0 : status.plan->frequency_hz);
 	log_message(LOG_INFO, session->name, "%s %s, call graph %s, through %s",
@@ -244,6 +247,7 @@ static void answer_call(struct session *session, void *call, const struct error 
 /* The recording at hand is about to be freed. */
 static void begin_generation(struct session *session, bool starts)
 {
+	triggers_stop(&session->triggers);
 	session->generation++;
 	session->starting = starts;
 	session->stopping = !starts;

@@ -14,6 +14,7 @@
 #include "configuration.h"
 #include "cpu_budget.h"
 #include "runner.h"
+#include "triggers.h"
 
 /* Those from the command line never take the room of configured ones. */
 #define MAX_RUNNING_SESSIONS (4 * MAX_SESSIONS)
@@ -36,6 +37,7 @@ struct session {
 	uint64_t state_checked_ns; /* CLOCK_MONOTONIC */
 	int disk_error; /* as last logged */
 	struct cpu_account cpu;
+	struct triggers triggers;
 
 	struct work_queue *errands;
 	sd_event_source *errand_source, *news_source, *retry_timer;

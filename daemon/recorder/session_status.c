@@ -21,6 +21,7 @@ static struct json_object *describe_recording(const struct session *session)
 	recording_status(session->recording, &status);
 	out = recording_status_to_json(&status);
 	governor_describe_session(session, out);
+	triggers_describe(&session->triggers, out);
 	if (session->save_failure.code)
 		json_append(json_get(out, "notes", json_type_array),
 			    json_new_text(session->save_failure.message));

@@ -4,6 +4,7 @@
 #include <sys/ioctl.h>
 
 #include "base/cleanup.h"
+#include "capture/perf_clock.h"
 #include "capture/ring_set.h"
 #include "record/pipeline.h"
 
@@ -14,8 +15,8 @@ struct flight_recorder {
 	struct ring_set *kernel;
 	struct pipeline *pipeline;
 	struct record_sink onward;
-	uint64_t applied_ns; /* samples up to this time can no longer be placed, or have been
-				written */
+	uint64_t written_ns; /* the end of the last snapshot */
+	uint64_t applied_ns; /* samples up to then are written, or can no longer be placed */
 	uint64_t scratch[RECORD_MAX_BYTES / 8];
 	struct ring_merge *merge;
 	/* During a snapshot a copy of each sample ring; then the history. */
@@ -31,6 +32,7 @@ struct flight_recorder *flight_recorder_new(struct ring_set *rings, struct pipel
 		return NULL;
 	f->kernel = rings;
 	f->pipeline = pipeline;
+	f->written_ns = perf_clock_now_ns();
 	f->onward = pipeline_sink(pipeline);
 	f->merge = ring_merge_new(f->rings, rings->n_cpus, 1);
 	if (!f->merge || ring_allocate(&f->rings[f->kernel->n_cpus], HISTORY_BYTES) < 0) {
@@ -107,15 +109,37 @@ static int copy_sample_rings(struct flight_recorder *f)
 	return r;
 }
 
+/* A busy CPU's ring reaches less far back than an idle one's, which would skew a profile. */
+static void note_overwritten_time(struct flight_recorder *f)
+{
+	struct segmenter *segmenter = f->pipeline->config.segmenter;
+	uint64_t whole_since_ns = f->applied_ns, offset_ns = perf_clock_wall_offset_ns();
+
+	for (size_t i = 0; i < f->kernel->n_cpus; i++) {
+		const struct ring *copy = &f->rings[i];
+		/* A backward ring's head counts down from zero. */
+		bool has_wrapped = -ring_head(&f->kernel->rings[i]) > copy->size;
+
+		if (has_wrapped && ring_tail(copy) < ring_head(copy))
+			whole_since_ns =
+				MAX(whole_since_ns, record_time_ns(ring_at(copy, ring_tail(copy))));
+	}
+	if (whole_since_ns > f->written_ns)
+		segmenter_add_gap(segmenter, &(struct segment_gap){ f->written_ns + offset_ns,
+								    whole_since_ns + offset_ns,
+								    "overwritten in the rings" });
+}
+
 int flight_recorder_snapshot(struct flight_recorder *f, uint64_t until_ns)
 {
 	struct replay replay = { .recorder = f, .after_ns = f->applied_ns, .until_ns = until_ns };
 	int r = copy_sample_rings(f);
 
 	if (r == 0) {
+		note_overwritten_time(f);
 		ring_merge_sweep(f->merge, &(struct record_sink){ .push = replay_record,
 								  .context = &replay });
-		f->applied_ns = until_ns;
+		f->applied_ns = f->written_ns = until_ns;
 	}
 	for (size_t i = 0; i < f->kernel->n_cpus; i++)
 		ring_done(&f->rings[i]);

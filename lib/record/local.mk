@@ -20,6 +20,8 @@ libperfkeep_a_SOURCES += \
 	lib/record/pipeline.h \
 	lib/record/plan.c \
 	lib/record/plan.h \
+	lib/record/pressure.c \
+	lib/record/pressure.h \
 	lib/record/rate_scale.c \
 	lib/record/rate_scale.h \
 	lib/record/recording.c \

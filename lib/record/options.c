@@ -239,6 +239,18 @@ static int set_keep_binaries(struct recording_options *o, const char *value, str
 	return parse_switch(value, &o->keep_binaries, err);
 }
 
+static int add_trigger(struct recording_options *options, const char *value, struct error *err)
+{
+	int r;
+
+	if (options->n_triggers == PRESSURE_MAX_TRIGGERS)
+		return error_say(err, -E2BIG, "past the limit of %d triggers",
+				 PRESSURE_MAX_TRIGGERS);
+	r = pressure_trigger_parse(value, &options->triggers[options->n_triggers], err);
+	options->n_triggers += r == 0;
+	return r;
+}
+
 const struct recording_option recording_option_table[] = {
 	{ "event", "events", 'e', "EVENTS", .repeats = true, .parse = set_text,
 	  .help = "what to sample (default: cpu-clock)" },
@@ -276,6 +288,8 @@ const struct recording_option recording_option_table[] = {
 	  .help = "read the counters this often (default: 1s)" },
 	{ "overwrite", NULL, 0, .parse = set_overwrite,
 	  .help = "keep samples in the rings, and write them only on a snapshot" },
+	{ "trigger", NULL, 0, "PRESSURE", .repeats = true, .parse = add_trigger,
+	  .help = "sessions: take a snapshot at, say, \"cpu some 200ms/2s\"" },
 	{ "keep-binaries", NULL, 0, .parse = set_keep_binaries,
 	  .help = "archive whole binaries too, for perf annotate" },
 	{ "io", NULL, 0, "KIND", .parse = set_io, .help = "auto (the default), uring or aio" },

@@ -9,6 +9,7 @@
 
 #include "base/cpu_list.h"
 #include "perfdata/disk_io.h"
+#include "record/pressure.h"
 
 struct error;
 struct json_object;
@@ -64,6 +65,8 @@ struct recording_options {
 	uint64_t interval_ns; /* between readings of the counters */
 	enum disk_io_kind io;
 	bool overwrite;
+	struct pressure_trigger triggers[PRESSURE_MAX_TRIGGERS]; /* for the daemon to watch */
+	size_t n_triggers;
 	bool keep_binaries;
 };
 

@@ -178,24 +178,6 @@ static int mend(int fd, struct error *err)
 	return r < 0 ? error_set(err, r, "cannot seal it") : 0;
 }
 
-/* Whether it begins as ours do, for as far as it goes before it ends or turns into zeros. */
-static bool is_remnant_of_ours(int fd)
-{
-	const struct perfdata_header ours = { .magic = PERFDATA_MAGIC };
-	struct perfdata_header header = {};
-	ssize_t length = pread(fd, &header, sizeof(header), 0);
-	const unsigned bit = PERFDATA_FEATURE_SEGMENT_INFO;
-	uint8_t next = 0;
-
-	if (length < 0 || pread(fd, &next, 1, sizeof(header)) < 0)
-		return false;
-	while (length > 0 && ((const uint8_t *)&header)[length - 1] == 0)
-		length--;
-	if (memcmp(&header, &ours, MIN((size_t)length, sizeof(ours.magic))) != 0)
-		return false;
-	return header.features[bit / 64] >> (bit % 64) & 1 || next == 0;
-}
-
 static int seal(int dir_fd, const char *path, bool wait, struct error *err)
 {
 	_cleanup_close_ int fd = -1;
@@ -218,12 +200,12 @@ static int seal(int dir_fd, const char *path, bool wait, struct error *err)
 
 	r = mend(fd, err);
 	if (!is_damage(r))
-		return r;
-	if (!is_remnant_of_ours(fd))
+		return r ?: 1;
+	if (segment_audit_is_foreign(fd))
 		return error_say(err, -EMEDIUMTYPE, "perfkeep did not write it");
 	if (unlinkat(dir_fd, path, 0) < 0 && errno != ENOENT)
 		return error_errno(err, "cannot remove it");
-	return 0;
+	return 1;
 }
 
 int recovery_seal(int dir_fd, const char *path, struct error *err)
@@ -233,6 +215,21 @@ int recovery_seal(int dir_fd, const char *path, struct error *err)
 	if (r < 0)
 		error_prefix(err, "%s", path);
 	return r;
+}
+
+void recovery_remove_unnamed(int store_fd, const char *session)
+{
+	char path[sizeof(struct segment_path) + NAME_MAX];
+	_cleanup_close_ int fd = -1;
+	struct stat st;
+
+	snprintf(path, sizeof(path), "%s" SEGMENT_UNNAMED_FORMAT,
+		 segment_path_make(session, "").text, session);
+	fd = openat(store_fd, path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+	/* A writer takes its lock after it creates the file, and before it writes a byte. */
+	if (fd >= 0 && fstat(fd, &st) == 0 && (st.st_size > 0 || time(NULL) - st.st_mtime > 60) &&
+	    !segment_is_being_written(fd) && !segment_audit_is_foreign(fd))
+		unlinkat(store_fd, path, 0);
 }
 
 /* Returns 1 if the segment is there to tell where the session ended. */
@@ -256,7 +253,7 @@ static int read_end(int store_fd, const char *path, struct session_end *end, str
 	end->end_ns = MAX(info->start_ns, info->end_ns);
 	if (r < 0)
 		error_prefix(err, "%s", path);
-	return r ?: 1;
+	return r < 0 ? r : 1;
 }
 
 int recovery_close_session(const char *store, const char *session, struct session_end *ret,

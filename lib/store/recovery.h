@@ -12,9 +12,12 @@ struct error;
 
 /*
  * Keeps every whole batch before the first damage, and removes a file of which nothing reached the
- * disk. -EAGAIN if it is being written; -EMEDIUMTYPE if perfkeep did not write it.
+ * disk. Returns 1, or 0 if it was sealed already; -EAGAIN if it is being written; -EMEDIUMTYPE if
+ * perfkeep did not write it.
  */
 int recovery_seal(int dir_fd, const char *path, struct error *err);
+/* Removes a file that a crash left before its first commit. */
+void recovery_remove_unnamed(int store_fd, const char *session);
 
 struct session_end {
 	uint64_t end_ns; /* of its last segment, since the epoch; 0 if it has none */

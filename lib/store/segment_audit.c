@@ -101,3 +101,20 @@ int segment_audit_seal(int fd, const struct perfdata_summary *summary, struct er
 		return error_say(err, -EBADMSG, "its data has changed since it was sealed");
 	return 0;
 }
+
+bool segment_audit_is_foreign(int fd)
+{
+	static const uint64_t magic = PERFDATA_MAGIC;
+	const unsigned bit = PERFDATA_FEATURE_SEGMENT_INFO;
+	struct {
+		struct perfdata_header header;
+		uint64_t first_id;
+	} start = {};
+	ssize_t length = pread(fd, &start, sizeof(start), 0);
+
+	while (length > 0 && ((const uint8_t *)&start)[length - 1] == 0)
+		length--;
+	if (length > 0 && memcmp(&start, &magic, MIN((size_t)length, sizeof(magic))) != 0)
+		return true;
+	return start.first_id && !(start.header.features[bit / 64] >> (bit % 64) & 1);
+}

@@ -15,3 +15,6 @@ int segment_audit_records(struct perfdata_input *input, uint64_t end_offset,
 int segment_audit_hash(int fd, struct perfdata_section data, uint64_t *ret);
 /* -EBADMSG unless a sealed file's data is what it was at the seal. */
 int segment_audit_seal(int fd, const struct perfdata_summary *summary, struct error *err);
+
+/* Whether the file begins otherwise than ours do, before it ends or turns into zeros. */
+bool segment_audit_is_foreign(int fd);

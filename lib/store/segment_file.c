@@ -15,23 +15,17 @@ struct file_name {
 	char text[NAME_MAX + 1];
 };
 
-static struct file_name name_with(const char *prefix, const char *name, const char *suffix)
-{
-	struct file_name joined;
-
-	snprintf(joined.text, sizeof(joined.text), "%s%.200s%s", prefix, name, suffix);
-	return joined;
-}
-
 static bool is_in_store(const struct segment_file *file)
 {
 	return file->destination->naming == SEGMENT_NAMING_SESSION;
 }
 
-/* A segment has this name until its first commit has made it valid. */
 static struct file_name hidden_name(const struct segment_file *file)
 {
-	return name_with(".", file->destination->name, ".new");
+	struct file_name name;
+
+	snprintf(name.text, sizeof(name.text), SEGMENT_UNNAMED_FORMAT, file->destination->name);
+	return name;
 }
 
 static int sync_both(struct segment_file *file, int fd, int directory_fd)
@@ -137,11 +131,11 @@ static int create(struct segment_file *file, uint64_t start_ns)
 static int publish(struct segment_file *file)
 {
 	int directory = file->directory_fd;
+	char old[NAME_MAX + 1];
 
+	snprintf(old, sizeof(old), "%.250s.old", file->name);
 	if (file->destination->naming == SEGMENT_NAMING_FILE &&
-	    renameat(directory, file->name, directory, name_with("", file->name, ".old").text) <
-		    0 &&
-	    errno != ENOENT)
+	    renameat(directory, file->name, directory, old) < 0 && errno != ENOENT)
 		return negative_errno();
 	if (renameat(directory, hidden_name(file).text, directory, file->name) < 0)
 		return negative_errno();

@@ -4,6 +4,9 @@
 
 #include "store/segment_writer.h"
 
+/* A segment has this name until its first commit has made it valid. */
+#define SEGMENT_UNNAMED_FORMAT ".%.200s.new"
+
 struct segment_file {
 	const struct segment_destination *destination;
 	struct disk_io *io;
