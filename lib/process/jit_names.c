@@ -12,7 +12,6 @@
 #include "base/thread.h"
 #include "capture/perf_clock.h"
 #include "process/jit_process.h"
-#include "unwind/unwind_table.h"
 
 #define MAX_PROCESSES 256
 #define PATIENCE_NS (10 * NS_PER_SEC)
@@ -145,7 +144,6 @@ bool jit_names_free(struct jit_names *names)
 	closep(&names->inotify_fd);
 	closep(&names->wake_fd);
 	closep(&names->flushed_fd);
-	unwind_table_free(names->trampoline_table);
 	free(names);
 	return true;
 }

@@ -10,7 +10,6 @@
 #include "base/error.h"
 #include "base/hash.h"
 #include "capture/perf_clock.h"
-#include "process/python_trampoline.h"
 #include "store/symbol_archive.h"
 #include "symbols/fingerprint.h"
 #include "symbols/symbol_file.h"
@@ -137,17 +136,15 @@ bool jit_process_is_current(struct jit_process *process, uint64_t time_ns)
 void jit_process_find_rules(struct jit_process *process, uint64_t address, uint64_t time_ns,
 			    struct unwind_region *region)
 {
-	struct jit_names *names = process->names;
-	LOCK_SCOPE(&names->lock);
+	LOCK_SCOPE(&process->names->lock);
 	struct jit_line *line;
 
 	if (jit_index_find(&process->index, address, time_ns, time_ns, &line) != JIT_FOUND ||
 	    !line->is_python_trampoline)
 		return;
-	if (!names->trampoline_table)
-		names->trampoline_table = python_trampoline_table_new();
-	*region = python_trampoline_region(names->trampoline_table, line->function.start,
-					   line->function.start + line->function.size);
+	region->start = line->function.start;
+	region->end = region->start + line->function.size;
+	region->is_python_trampoline = true;
 }
 
 uint64_t jit_process_place(struct jit_process *process, uint64_t address, uint64_t time_ns)

@@ -39,7 +39,6 @@ struct jit_names {
 	int inotify_fd, wake_fd, flushed_fd;
 	pthread_t thread;
 	bool started;
-	struct unwind_table *trampoline_table; /* made when first needed */
 
 	pthread_mutex_t lock; /* never held during I/O */
 	struct jit_process *processes; /* only the thread removes one */

@@ -19,6 +19,4 @@ libperfkeep_a_SOURCES += \
 	lib/process/proc_scan.c \
 	lib/process/proc_scan.h \
 	lib/process/process_table.c \
-	lib/process/process_table.h \
-	lib/process/python_trampoline.c \
-	lib/process/python_trampoline.h
+	lib/process/process_table.h
