@@ -8,9 +8,12 @@ from pathlib import Path
 
 from harness.programs import BUILD, PEERS, run
 
+STOCK_KERNEL = "linux-image-amd64"
+NEWER_KERNEL = "linux-image-6.12-amd64"
+
 # Those of a small server, then the libraries that perfkeep links: the guest has no network.
 PACKAGES = """
-    dbus kmod linux-image-amd64 linux-perf procps systemd-sysv tiny-initramfs udev
+    dbus kmod linux-perf procps systemd-sysv tiny-initramfs udev
     libbpf1 libcurl4 libdw1 libelf1 libinih1 libjson-c5 libmicrohttpd12 libpfm4 libprotobuf-c1
     liburing2
 """.split()
@@ -52,30 +55,29 @@ def assemble(root: Path, image: Path) -> None:
     run("mke2fs", "-t", "ext4", "-d", root, image / "disk", "8G", timeout=SETUP_PATIENCE_S)
 
 
-def image_path() -> Path:
-    return PEERS / f"guest-{hashlib.sha256(repr((PACKAGES, FILES)).encode()).hexdigest()[:12]}"
-
-
-def guest_image() -> Path:
+def guest_image(kernel: str) -> Path:
     """The kernel, initrd and disk, built on first use."""
-    if not image_path().exists():
+    packages = sorted([kernel, *PACKAGES])
+    cached = PEERS / f"guest-{hashlib.sha256(repr((packages, FILES)).encode()).hexdigest()[:12]}"
+    if not cached.exists():
         PEERS.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=PEERS) as scratch:
             root, image = Path(scratch) / "root", Path(scratch) / "image"
-            options = ["--variant=apt", f"--include={','.join(PACKAGES)}"]
+            options = ["--variant=apt", f"--include={','.join(packages)}"]
             run("mmdebstrap", *options, "bookworm", root, timeout=SETUP_PATIENCE_S)
             image.mkdir()
             assemble(root, image)
-            image.rename(image_path())
-    return image_path()
+            image.rename(cached)
+    return cached
 
 
-def run_in_guest(script: str, share: Path, *, cpus: int = 2) -> str:
+def run_in_guest(script: str, share: Path, *, cpus: int = 2, kernel: str = STOCK_KERNEL) -> str:
     """
     Boots, runs the bash script as root and returns its output. Any failing command fails it.
     It starts in /share, which is the folder given, and finds the built programs in /build.
+    The CPUs are emulated, since nested KVM can hang; PERFKEEP_QEMU_ACCEL=kvm overrides that.
     """
-    image = guest_image()
+    image = guest_image(kernel)
     (share / "script").write_text(PRELUDE + script)
     for name in "stdout", "stderr", "status":
         (share / name).write_text("")
