@@ -48,3 +48,6 @@ perfkeep_SOURCES = \
 	client/tool.h \
 	client/top.c \
 	client/verify.c
+
+bashcompletiondir = $(datadir)/bash-completion/completions
+dist_bashcompletion_DATA = client/completion/perfkeep
