@@ -1,9 +1,11 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 """Fixtures and reporting for every Python test."""
 
+import functools
 import os
+import tempfile
 from pathlib import Path
-from typing import Any, Iterator
+from typing import Any, Callable, Iterator
 
 import pytest
 
@@ -12,6 +14,7 @@ pytest.register_assert_rewrite("harness")
 from harness.daemon import Daemon, running_daemon  # noqa: E402
 from harness.disks import Mounts, private_mounts  # noqa: E402
 from harness.metronome import Metronome, running_metronome  # noqa: E402
+from harness.programs import compile_workload  # noqa: E402
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -60,3 +63,9 @@ def mounts() -> Iterator[Mounts]:
 def metronome() -> Iterator[Metronome]:
     with running_metronome() as running:
         yield running
+@pytest.fixture(scope="session")
+def workload() -> Iterator[Callable[[str], Path]]:
+    """Builds each workload once, where any user may run it."""
+    with tempfile.TemporaryDirectory() as directory:
+        os.chmod(directory, 0o755)
+        yield functools.cache(lambda name: compile_workload(name, Path(directory) / name))

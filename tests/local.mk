@@ -8,6 +8,9 @@ if WITH_CMOCKA
 check_PROGRAMS += \
 	tests/unit/test_base \
 	tests/unit/test_cpu_budget \
+	tests/unit/test_compressor \
+	tests/unit/test_processes \
+	tests/unit/test_rings \
 	tests/unit/test_unwind \
 	tests/unit/test_unwind_table \
 	tests/unit/test_event_syntax \

@@ -6,14 +6,12 @@
 #include <stdint.h>
 #include <sys/param.h> /* first, so that it cannot bring back its own MIN and MAX */
 
-#define PICK_NAMED(x, y, a, b, operator)                                                    \
-	({                                                                                  \
-		__typeof__(1 ? (a) : (b)) x = (a),                                          \
-					  y = (b); /* NOLINT(bugprone-macro-parentheses) */ \
-		x operator y ? x : y; /* NOLINT(bugprone-macro-parentheses) */              \
+#define PICK_NUMBERED(n, a, b, before)                                     \
+	({                                                                 \
+		__typeof__(1 ? (a) : (b)) left_##n = (a), right_##n = (b); \
+		left_##n before right_##n ? left_##n : right_##n;          \
 	})
-#define PICK_NUMBERED(n, a, b, operator) PICK_NAMED(left_##n, right_##n, a, b, operator)
-#define PICK(n, a, b, operator) PICK_NUMBERED(n, a, b, operator)
+#define PICK(n, a, b, before) PICK_NUMBERED(n, a, b, before)
 
 /* Unlike the C library's, these evaluate each argument once. */
 #undef MIN

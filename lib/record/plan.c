@@ -270,6 +270,8 @@ static struct stored_event complete_event(struct event *event, const struct even
 	stored.attr = *attr;
 
 	attr->write_backward = options->overwrite;
+	/* Linux 7.3 refuses an unprivileged callchain that could hold kernel addresses. */
+	attr->exclude_callchain_kernel = attr->exclude_kernel;
 	if (call_graph == CALL_GRAPH_DWARF) {
 		attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
 		attr->sample_regs_user = unwind_register_mask();

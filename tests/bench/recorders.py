@@ -6,7 +6,6 @@ import os
 import re
 import signal
 import statistics
-import subprocess
 import tempfile
 import time
 from dataclasses import astuple, dataclass, replace
@@ -15,7 +14,7 @@ from typing import Callable, ContextManager, Iterator, Sequence
 
 from harness.daemon import running_daemon
 from harness.perf import Perf
-from harness.programs import PATIENCE_S, background
+from harness.programs import background, gated_shell
 
 
 def family(pid: int) -> list[int]:
@@ -110,17 +109,12 @@ def record_script(
     inspect: Callable[[Perf, list[Path]], float],
 ) -> Cost:
     """Attaches to a shell, which then runs the script."""
-    gated = f"read -r; {script}\necho; read -r"
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    with background("bash", "-c", gated, cwd=directory, **pipes) as shell:
-        assert shell.stdin and shell.stdout
-        with tool(directory, [*options, "-p", shell.pid]) as recorder:
+    with gated_shell(script, cwd=directory) as (pid, go):
+        with tool(directory, [*options, "-p", pid]) as recorder:
             before_s = cpu_s(recorder.pid)
-            print(file=shell.stdin, flush=True)
-            assert shell.stdout.readline() == "\n", "the load must print nothing"
+            go()
             memory = memory_mb(recorder.pid)
             used_s = recorder.stop() - before_s
-        shell.communicate(timeout=PATIENCE_S)
 
     reader, files = Perf(recorder.symbols), recorder.files()
     samples = sum(reader.count(file) for file in files)

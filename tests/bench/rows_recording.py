@@ -76,7 +76,7 @@ def ten_khz(directory: Path) -> Iterator[Figure]:
 def page_faults(directory: Path) -> Iterator[Figure]:
     """-e page-faults -c 1 on two cores"""
     load = compile_workload("faults", directory / "faults")
-    options, script = ["-e", "page-faults", "-c", 1], f"{load} 2000000 & {load} 2000000; wait"
+    options, script = ["-e", "page-faults", "-c", 1], f"{load} 1500000 & {load} 1500000; wait"
     # By default perfkeep records stacks and perf does not, so there are three ways to be alike.
     ways: list[tuple[str, list[str], list[str]]] = [
         ("defaults", [], []),

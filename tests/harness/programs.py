@@ -17,9 +17,11 @@ PEERS = Path(os.environ.get("PERFKEEP_PEERS", Path.home() / ".cache/perfkeep-pee
 
 # Bounds a hang. No test should pass or fail by coming near it.
 PATIENCE_S = 120
+PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
 
 Result = subprocess.CompletedProcess[str]
 Process = subprocess.Popen[str]
+Workload = Callable[[str], Path]  # the fixture "workload"
 T = TypeVar("T")
 
 
@@ -62,3 +64,18 @@ def compile_workload(name: str, output: Path, *flags: str) -> Path:
     """Builds tests/system/workloads/NAME.c, with -O2 unless the flags say otherwise."""
     run("gcc", "-O2", "-D_GNU_SOURCE", "-pthread", WORKLOADS / f"{name}.c", "-o", output, *flags)
     return output
+
+
+@contextlib.contextmanager
+def gated_shell(script: str, **options: Any) -> Iterator[tuple[int, Callable[[], None]]]:
+    """A shell's pid, to attach to, and a function that has it run the script to its end."""
+    with background("bash", "-c", f"while echo; read -r; do {script}\ndone", **PIPES, **options) as shell:
+        assert shell.stdin and shell.stdout
+        commands, answers = shell.stdin, shell.stdout
+
+        def go() -> None:
+            print(file=commands, flush=True)
+            assert answers.readline() == "\n", "the script must print nothing"
+
+        answers.readline()
+        yield shell.pid, go

@@ -1,0 +1,29 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
+"""Cgroups of a test's own."""
+
+import contextlib
+import os
+from pathlib import Path
+from typing import Iterator
+
+from harness.programs import run, wait_for
+
+
+def unified_root() -> Path:
+    return Path(run("findmnt", "-nft", "cgroup2", "-o", "TARGET").stdout.strip())
+
+
+@contextlib.contextmanager
+def cgroup(suffix: str = "") -> Iterator[Path]:
+    directory = unified_root() / f"perfkeep-test-{os.getpid()}{suffix}"
+    directory.mkdir()
+    try:
+        yield directory
+    finally:
+        wait_for(lambda: not (directory / "cgroup.procs").read_text(), "the cgroup to empty")
+        directory.rmdir()
+
+
+def inside(directory: Path) -> list[object]:
+    """What to put before a command to run it there."""
+    return ["sh", "-c", 'echo $$ >"$0/cgroup.procs" && exec "$@"', directory]
