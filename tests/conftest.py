@@ -63,6 +63,8 @@ def mounts() -> Iterator[Mounts]:
 def metronome() -> Iterator[Metronome]:
     with running_metronome() as running:
         yield running
+
+
 @pytest.fixture(scope="session")
 def workload() -> Iterator[Callable[[str], Path]]:
     """Builds each workload once, where any user may run it."""
