@@ -158,6 +158,18 @@ static int add_instance(struct counter_set *set, int target, bool may_split, str
 	return r;
 }
 
+/*
+ * Whether the latest instance failed because its CPU is off line or its thread has exited, or
+ * because a unit is missing from this part of the machine, as Zhaoxin's PCI units can be.
+ */
+static bool is_absence(const struct counter_set *set, int code)
+{
+	if (code != -EINVAL)
+		return code == -ENODEV || code == -ESRCH;
+	return site_event(set, &set->sites[set->n_sites - 1], 0)->uncore &&
+	       set->instances[set->n_instances - 1].leader_fd < 0;
+}
+
 /* *opened tells whether the group is open anywhere, after which its size must stay. */
 static int add_site(struct counter_set *set, size_t first, int cpu, bool *opened, struct error *err)
 {
@@ -180,7 +192,7 @@ static int add_site(struct counter_set *set, size_t first, int cpu, bool *opened
 
 		if (r == 0)
 			*opened = site->alive = true;
-		else if (r != -ENODEV && r != -ESRCH) /* off line, or exited since it was listed */
+		else if (!is_absence(set, r))
 			return r;
 	}
 	return 0;

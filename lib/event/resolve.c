@@ -37,9 +37,9 @@ static int format_name(const struct resolver *r, const struct candidate *c, char
 	const char *own = spec->modifiers, *group = spec->group_modifiers;
 	const char *terms = spec->terms ?: "";
 
-	if (!c->head)
+	if (c->pmu && !c->head)
 		return asprintf(ret, "%s/%s/%s%s", c->pmu->name, terms, own, group);
-	if (c->name_pmu)
+	if (c->pmu && c->name_pmu)
 		return asprintf(ret, "%s/%s%s%s/%s%s", c->pmu->name, c->head, *terms ? "," : "",
 				terms, own, group);
 	if (spec->terms)
@@ -228,7 +228,7 @@ static int parse_access(const char **text, uint32_t *ret)
 /* mem:ADDRESS[/LENGTH][:ACCESS] */
 static int add_breakpoint(struct resolver *r)
 {
-	struct perf_event_attr attr = { .type = PERF_TYPE_BREAKPOINT, .sample_period = 1 };
+	struct perf_event_attr attr = { .type = PERF_TYPE_BREAKPOINT };
 	const char *text = text_after(r->spec->head, "mem:");
 	uint32_t access = HW_BREAKPOINT_RW;
 	uint64_t address, length = 0;

@@ -70,6 +70,13 @@ struct event_measure table_entry_measure(struct json_object *entry)
 	return measure;
 }
 
+static bool has_code(struct json_object *entry)
+{
+	return json_object_object_get(entry, "EventCode") ||
+	       json_object_object_get(entry, "ConfigCode") ||
+	       json_object_object_get(entry, "UMask");
+}
+
 static int format_terms(const struct application *a, char *terms, size_t size)
 {
 	const char *filter = json_get_text(a->entry, "Filter");
@@ -77,10 +84,6 @@ static int format_terms(const struct application *a, char *terms, size_t size)
 	size_t length = 0;
 	int r = get_number(a, "ExtSel", &extension);
 
-	if (!json_object_object_get(a->entry, "EventCode") &&
-	    !json_object_object_get(a->entry, "ConfigCode") &&
-	    !json_object_object_get(a->entry, "UMask"))
-		return error_say(a->err, -EINVAL, "an event needs an EventCode or a ConfigCode");
 	for (size_t i = 0; r == 0 && i < ARRAY_SIZE(code_keys); i++) {
 		uint64_t value = 0;
 
@@ -224,15 +227,32 @@ static int apply_to_unit(struct event_host *host, const struct application *a, c
 	return r == 0 && is_event ? apply_event(a, &host->pmus[host->n_pmus - 1]) : r;
 }
 
+/* Without this, an event whose name is missing would pass for a description of its unit. */
+static int check_event_name(struct json_object *entry, struct error *err)
+{
+	const char *name = json_get_text(entry, "EventName");
+
+	if (!name && !has_code(entry))
+		return 0;
+	if (!name || !*name || strpbrk(name, ",{}/ \t\r\n"))
+		return error_say(err, -EINVAL,
+				 "an event needs an EventName without blanks or any of ,{}/");
+	return has_code(entry) ?
+		       0 :
+		       error_say(err, -EINVAL, "an event needs an EventCode or a ConfigCode");
+}
+
 int table_entry_apply(struct event_host *host, struct json_object *entry, bool overrides,
 		      struct error *err)
 {
 	const struct application a = { .entry = entry, .overrides = overrides, .err = err };
 	_cleanup_free_ char *units = strdup(json_get_text(entry, "Unit") ?: "cpu");
-	int r = 0;
+	int r = check_event_name(entry, err);
 
-	if (json_get_text(entry, "MetricName") && !json_get_text(entry, "MetricExpr"))
-		return error_say(err, -EINVAL, "a metric needs a MetricExpr");
+	if (r < 0)
+		return r;
+	if (!json_get_text(entry, "MetricName") != !json_get_text(entry, "MetricExpr"))
+		return error_say(err, -EINVAL, "a metric needs a MetricExpr and a MetricName");
 	if (json_get_text(entry, "Model") || json_get_text(entry, "MetricName"))
 		return 0;
 	if (!json_get_text(entry, "EventName") && !json_get_text(entry, "Unit"))

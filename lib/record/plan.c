@@ -57,7 +57,8 @@ static void set_rate(struct perf_event_attr *attr, const struct recording_option
 		return;
 	if (options->period) {
 		attr->sample_period = options->period;
-	} else if (attr->type == PERF_TYPE_TRACEPOINT && !options->frequency_hz) {
+	} else if ((attr->type == PERF_TYPE_TRACEPOINT || attr->type == PERF_TYPE_BREAKPOINT) &&
+		   !options->frequency_hz) {
 		attr->sample_period = 1;
 	} else {
 		attr->freq = true;

@@ -102,6 +102,11 @@ static int check_call(const struct machine *m, const struct model_call *call)
 		return -ENODEV;
 	if (!pmu)
 		return request->attr.type == PERF_TYPE_SOFTWARE ? 0 : -ENOENT;
+	if (request->attr.type == PERF_TYPE_HARDWARE &&
+	    pmu->lacks_generic >> (uint8_t)request->attr.config & 1)
+		return -ENOENT;
+	if (pmu->driver == DRIVER_UNCORE && request->cpu == m->cpu_without_uncore)
+		return -EINVAL;
 	if (pmu->driver == DRIVER_UNCORE)
 		return check_uncore(pmu, request) ?: check_group(m, call);
 	if (request->cpu >= 0 && cpu_list_count(&pmu->cpus) &&
@@ -171,7 +176,7 @@ void machine_write(const struct machine *machine, const char *path, const char *
 	_cleanup_close_ int fd =
 		openat(machine->host->root_fd, path, O_WRONLY | O_CREAT | O_TRUNC, 0644);
 
-	assert_true(dprintf(fd, "%s\n", text) > 0);
+	assert_true(dir_fd >= 0 && dprintf(fd, "%s\n", text) > 0);
 }
 
 /* files is "path value" on each line. */
@@ -222,7 +227,7 @@ static struct machine *machine_new(const char *cpuinfo, int n_cpus, int cpus_per
 	assert_non_null(m);
 	m->opener.open = open_modelled;
 	m->n_cpus = n_cpus;
-	m->offline_cpu = -1;
+	m->offline_cpu = m->cpu_without_uncore = -1;
 	snprintf(m->root, sizeof(m->root), "/tmp/perfkeep-model-XXXXXX");
 	assert_non_null(mkdtemp(m->root));
 	assert_ok(event_host_new(m->root, NULL, &m->host, &err), err);
@@ -344,6 +349,8 @@ struct machine *machine_zhaoxin(const char *vendor, int model, bool with_core, b
 		add_pmu(m, "cpu", DRIVER_ZHAOXIN, zxc ? 2 : 4, NULL,
 			X86_FORMAT "format/cmask config:24-31\ncaps/max_precise 0\n"
 				   "events/cpu-cycles event=0x82");
+	m->pmus[0].lacks_generic = zxc ? ~1U : 1 << PERF_COUNT_HW_REF_CPU_CYCLES;
+	m->pmus[0].lacks_generic |= (model >= 91) << PERF_COUNT_HW_CACHE_MISSES;
 	if (with_uncore && model == 91) {
 		add_zhaoxin_units(m, "_llc", "0,4,8,12", X86_FORMAT "format/thresh config:24-31");
 		add_zhaoxin_units(m, "_hif* _zzi _mc0* _mc1* _pci#10 _zpi_dll _zdi_dll _pxptrf",

@@ -27,6 +27,7 @@ struct model_pmu {
 	uint64_t max_config; /* 0 for no limit */
 	bool has_fixed; /* for 0xff, which Zhaoxin's other units refuse */
 	bool refuses_fixed;
+	unsigned lacks_generic; /* a bit for each PERF_COUNT_HW_* */
 };
 
 struct model_call {
@@ -45,6 +46,7 @@ struct machine {
 	size_t n_pmus;
 	int n_cpus;
 	int offline_cpu; /* or -1 */
+	int cpu_without_uncore; /* though a cpumask lists it; or -1 */
 	struct model_call calls[MODEL_CALLS_MAX];
 	size_t n_calls;
 };

@@ -182,6 +182,7 @@ TEST(test_broken_tables_are_named)
 		{ "[{\"EventName\": \"a\", \"EventCode\": \"c0\"}]",
 		  "EventCode must be a number, not \"c0\"" },
 		{ "[{\"Unit\": \"cpu\", \"Counters\": 99}]", "Counters is at most 16" },
+		{ "[{\"Unit\": \"cpu\", \"EventCode\": 1}]", "an event needs an EventName" },
 		{ "[{\"MetricName\": \"a\"}]", "a metric needs a MetricExpr" },
 	};
 	_cleanup_machine_ struct machine *m = machine_hybrid();

@@ -260,6 +260,8 @@ TEST(test_zhaoxin_core)
 		assert_opens(zhaoxin(model), "0", "{r1,r2,cycles,rc0}", NULL,
 			     "cpu:1@0 +cpu:2@0 +cpu:hw0@0 cpu:c0@0");
 
+	assert_refuses(zhaoxin(25), "instructions", "cannot open instructions");
+	assert_refuses(zhaoxin(91), "cache-misses", "cannot open cache-misses");
 	assert_refuses(machine_zhaoxin("CentaurHauls", 91, false, false), "cycles",
 		       "mainline Linux 6.12 does not drive");
 	/* Model 15 below stepping 14 is VIA's Nano. */
@@ -286,7 +288,15 @@ TEST(test_zhaoxin_uncore)
 		       "zhaoxin_pmc_uncore=on");
 }
 
-/* The table and the model of the driver were written apart, so each checks the other. */
+TEST(test_a_unit_missing_from_one_subnode)
+{
+	struct machine *m = zhaoxin(91);
+
+	m->cpu_without_uncore = 0;
+	assert_opens(m, "0", "{pxptrf/r1/,pxptrf/r2/}", NULL, "!pxptrf:1@0 pxptrf:1@8 +pxptrf:2@8");
+}
+
+/* Every unit that the driver has is in the table, with its fixed counter, and no other. */
 TEST(test_zhaoxin_units_agree_with_the_driver)
 {
 	static const int models[] = { 27, 59, 91, 107 };
@@ -451,6 +461,7 @@ int main(void)
 		cmocka_unit_test(test_a_thread_on_a_hybrid_cpu_is_not_scaled),
 		cmocka_unit_test(test_zhaoxin_core),
 		cmocka_unit_test(test_zhaoxin_uncore),
+		cmocka_unit_test(test_a_unit_missing_from_one_subnode),
 		cmocka_unit_test(test_zhaoxin_units_agree_with_the_driver),
 		cmocka_unit_test(test_sparc),
 		cmocka_unit_test(test_sparc_tables_are_whole),
