@@ -7,6 +7,7 @@ if WITH_CMOCKA
 # Each program is built from the .c file of its name.
 check_PROGRAMS += \
 	tests/unit/test_base \
+	tests/unit/test_counter_series \
 	tests/unit/test_cpu_budget \
 	tests/unit/test_compressor \
 	tests/unit/test_processes \
@@ -22,6 +23,7 @@ check_PROGRAMS += \
 	tests/unit/test_wall_time
 
 machine_model = tests/unit/machine_model.c tests/unit/machine_model.h
+tests_unit_test_counter_series_SOURCES = tests/unit/test_counter_series.c $(machine_model)
 tests_unit_test_event_syntax_SOURCES = tests/unit/test_event_syntax.c $(machine_model)
 tests_unit_test_machines_SOURCES = tests/unit/test_machines.c $(machine_model)
 tests_unit_test_opener_SOURCES = tests/unit/test_opener.c daemon/recorder/opener_channel.c \

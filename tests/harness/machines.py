@@ -1,0 +1,32 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
+"""Running programs in a mount namespace that has tracefs, and maybe another machine's files."""
+
+import shlex
+from pathlib import Path
+from typing import Mapping
+
+DEVICES = "/sys/bus/event_source/devices"
+MOUNT_TRACEFS = "mountpoint -q /sys/kernel/tracing || mount -t tracefs tracefs /sys/kernel/tracing"
+
+
+def in_namespace(*steps: str) -> list[object]:
+    """Words to put before a command. The steps are shell commands that run first."""
+    return ["unshare", "--mount", "sh", "-ec", "\n".join([*steps, 'exec "$@"']), "sh"]
+
+
+def with_tracefs() -> list[object]:
+    return in_namespace(MOUNT_TRACEFS)
+
+
+def with_files(directory: Path, files: Mapping[str, str]) -> list[object]:
+    """Files under DEVICES take the place of all PMUs, and those under /etc add to it."""
+    mounts = {}
+    for name, text in files.items():
+        path = directory / name.lstrip("/")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text + "\n")
+        target = next((top for top in (DEVICES, "/etc") if name.startswith(top)), name)
+        source = shlex.quote(f"{directory}{target}")
+        overlay = f"mount -t overlay overlay -o lowerdir={source}:/etc /etc"
+        mounts[target] = overlay if target == "/etc" else f"mount --bind {source} {target}"
+    return in_namespace(MOUNT_TRACEFS, *mounts.values())
