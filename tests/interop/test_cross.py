@@ -1,0 +1,134 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
+"""The tree on other architectures, under qemu-user.
+
+Debian 12 has a compiler and a C library for sparc64, but none of the other libraries. So the tree
+is compiled for it and not linked, and s390x stands in for it at run time: it is big-endian too, and
+the compiler is told to trap on the unaligned accesses on which SPARC does.
+"""
+
+import json
+import os
+import re
+import struct
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+from harness.debian import sysroot
+from harness.perf import Perf
+from harness.programs import BUILD, PERFKEEP, SOURCE, run
+
+BUILD_PATIENCE_S = 1800
+STRICT_ALIGNMENT = "-fsanitize=alignment -fsanitize-undefined-trap-on-error"
+EM_SPARCV9 = 43
+WRITER = "tests/unit/test_counter_series"
+# These need system calls that qemu-user 7.2 does not have.
+NOT_EMULATED = {"test_jit_names"}  # openat2()
+UNIT_TESTS = sorted({path.stem for path in SOURCE.glob("tests/unit/test_*.c")} - NOT_EMULATED)
+
+
+@dataclass(frozen=True)
+class Build:
+    directory: Path
+    emulator: list[object]
+
+
+def libraries(architecture: str) -> Path:
+    """A sysroot with the libraries of the build set."""
+    build_set = re.search(r'\[build\]="([^"]*)"', (SOURCE / "scripts/packages").read_text())
+    assert build_set
+    return sysroot(architecture, [name for name in build_set[1].split() if name.endswith("-dev")])
+
+
+def configure(directory: Path, triplet: str, root: Path, *options: str) -> None:
+    search = [*root.glob("usr/lib/*/pkgconfig"), root / "usr/share/pkgconfig"]
+    run(
+        SOURCE / "configure",
+        f"--host={triplet}",
+        "--enable-werror",
+        "--disable-dependency-tracking",
+        "--without-scdoc",
+        "PKG_CONFIG=/usr/bin/pkg-config",
+        f"PKG_CONFIG_LIBDIR={':'.join(map(str, search))}",
+        *options,
+        cwd=directory,
+        env={**os.environ, "PKG_CONFIG_SYSROOT_DIR": str(root)},
+    )
+
+
+def make(directory: Path, *arguments: str) -> None:
+    run(
+        "make",
+        "--silent",
+        f"-j{os.cpu_count()}",
+        "-C",
+        directory,
+        *arguments,
+        timeout=BUILD_PATIENCE_S,
+    )
+
+
+@pytest.fixture(scope="module", params=["arm64", "s390x"])
+def build(request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFactory) -> Build:
+    architecture: str = request.param
+    machine = architecture.replace("arm64", "aarch64")
+    triplet = f"{machine}-linux-gnu"
+    root, directory = libraries(architecture), tmp_path_factory.mktemp(architecture)
+    configure(
+        directory,
+        triplet,
+        root,
+        f"CC={triplet}-gcc --sysroot={root}",
+        f"CFLAGS=-O2 {STRICT_ALIGNMENT}",
+        f"LDFLAGS=-Wl,-rpath-link={root}/lib/{triplet}:{root}/usr/lib/{triplet}",
+    )
+    make(directory, "check", "TESTS=")
+    return Build(directory, [f"qemu-{machine}", "-L", root])
+
+
+@pytest.mark.parametrize("name", UNIT_TESTS)
+def test_unit_tests_pass(build: Build, name: str) -> None:
+    result = run(
+        *build.emulator,
+        build.directory / "tests/unit" / name,
+        env={**os.environ, "srcdir": str(SOURCE)},
+    )
+    # The unwinder's tests stand down where it has no rules for the architecture.
+    assert re.search(r"PASSED  \] [1-9]", result.stderr) or "unwind" in name
+
+
+def test_tables_list_as_on_this_machine(build: Build) -> None:
+    models = json.loads(run(PERFKEEP, "events", "--models", "--json").stdout)
+    assert len(models) >= 12
+    for model in models:
+        command = ["events", "--json", "--cpu", model["Model"]]
+        foreign = run(*build.emulator, build.directory / "perfkeep", *command)
+        assert foreign.stdout == run(PERFKEEP, *command).stdout
+
+
+def test_perf_reads_what_was_written_there(build: Build, tmp_path: Path) -> None:
+    def shown(name: str, *program: object) -> str:
+        run(*program, name, cwd=tmp_path)
+        return Perf()("script", "-F", "cpu,time,event,period", "-i", tmp_path / name)
+
+    run("make", "--silent", "-C", BUILD, WRITER, timeout=BUILD_PATIENCE_S)
+    native = shown("native", BUILD / WRITER)
+    assert re.search(r"\[128\] +2\.0+: +2000000 +uncore_dmc_1/read_txns/", native)
+    assert shown("foreign", *build.emulator, build.directory / WRITER) == native
+
+
+def test_every_source_compiles_for_sparc64(tmp_path: Path) -> None:
+    # The libraries' headers for s390x have the right byte order and word size.
+    root = libraries("s390x")
+    configure(
+        tmp_path,
+        "sparc64-linux-gnu",
+        root,
+        f"CPPFLAGS=-idirafter {root}/usr/include -idirafter {root}/usr/include/s390x-linux-gnu",
+        "ac_cv_search_cplus_demangle=-liberty",
+    )
+    make(tmp_path, "check", "TESTS=", "CCLD=true")
+    objects = list(tmp_path.rglob("*.o"))
+    assert len(objects) >= len([*SOURCE.glob("lib/*/*.c"), *SOURCE.glob("client/*.c")])
+    for path in objects:
+        assert struct.unpack_from(">H", path.read_bytes(), 18) == (EM_SPARCV9,)
