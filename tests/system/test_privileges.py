@@ -36,7 +36,9 @@ def has_exited(task: Path) -> bool:
 
 def test_no_thread_of_the_daemon_holds_cap_sys_admin(daemon: Daemon) -> None:
     daemon("start", "a")
-    tasks = {field(task, "Name"): task for task in Path(f"/proc/{daemon.process.pid}").glob("task/*")}
+    tasks = {
+        field(task, "Name"): task for task in Path(f"/proc/{daemon.process.pid}").glob("task/*")
+    }
     for task in tasks.values():
         assert not int(field(task, "CapPrm"), 16) & CAP_SYS_ADMIN
         assert field(task, "NoNewPrivs") == "1"
