@@ -19,6 +19,8 @@ check_PROGRAMS += \
 	tests/unit/test_machines \
 	tests/unit/test_opener \
 	tests/unit/test_reader \
+	tests/unit/test_recovery \
+	tests/unit/test_retention \
 	tests/unit/test_symbol_archive \
 	tests/unit/test_wall_time
 
@@ -38,7 +40,7 @@ LOG_DRIVER = env AM_TAP_AWK='$(AWK)' $(SHELL) $(srcdir)/build-aux/tap-driver.sh
 AM_TESTS_ENVIRONMENT = export CMOCKA_MESSAGE_OUTPUT=TAP srcdir='$(abs_srcdir)';
 endif
 
-noinst_HEADERS = tests/unit/scratch.h tests/unit/testing.h
+noinst_HEADERS = tests/unit/made_segment.h tests/unit/scratch.h tests/unit/testing.h
 
 dist-hook:
 	find $(distdir) -name __pycache__ -prune -exec rm -r {} +

@@ -19,7 +19,7 @@
 /* All sessions together. */
 struct writing {
 	uint64_t bytes;
-	unsigned n_recordings, n_failing;
+	unsigned n_recordings, n_failing, n_stopping;
 };
 
 struct keeper {
@@ -58,6 +58,7 @@ static struct writing survey_writing(const struct manager *manager)
 	struct session *session;
 
 	DL_FOREACH(manager->sessions, session) {
+		writing.n_stopping += session->stopping;
 		if (!session->recording)
 			continue;
 		recording_status(session->recording, &status);
@@ -156,7 +157,7 @@ static bool is_urgent(const struct keeper *keeper)
 				  limits->min_free_bytes / 4 ?: UINT64_MAX);
 	struct writing now = survey_writing(keeper->manager);
 
-	return now.bytes - keeper->writing.bytes >= room_bytes ||
+	return now.bytes - keeper->writing.bytes >= room_bytes || now.n_stopping > 0 ||
 	       now.n_recordings != keeper->writing.n_recordings ||
 	       now.n_failing != keeper->writing.n_failing;
 }

@@ -126,9 +126,9 @@ void snapshot_take(struct manager *manager, const char *name, uint64_t last_ns,
 	session_request_then(session, RECORDING_ROTATE, pin_sealed, s);
 }
 
-void snapshot_handle_take(void *manager, struct control_call *call, struct json_object *parameters)
+void snapshot_handle_take(void *context, struct control_call *call, struct json_object *parameters)
 {
-	snapshot_take(manager, json_get_text(parameters, "name") ?: "",
+	snapshot_take(context, json_get_text(parameters, "name") ?: "",
 		      json_get_u64(parameters, "last_ns") ?: SNAPSHOT_DEFAULT_LAST_NS, call);
 }
 

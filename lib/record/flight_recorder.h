@@ -15,12 +15,12 @@ struct ring_set;
 
 /* Borrows both. NULL when out of memory. */
 struct flight_recorder *flight_recorder_new(struct ring_set *rings, struct pipeline *pipeline);
-void flight_recorder_free(struct flight_recorder *recorder);
+void flight_recorder_free(struct flight_recorder *f);
 
 /* Where the sideband rings' records go. */
-struct record_sink flight_recorder_sink(struct flight_recorder *recorder);
+struct record_sink flight_recorder_sink(struct flight_recorder *f);
 /*
  * Pushes the samples from the last snapshot up to the time, opening a segment at the first. The
  * sink must have had the sideband up to that time.
  */
-int flight_recorder_snapshot(struct flight_recorder *recorder, uint64_t until_ns);
+int flight_recorder_snapshot(struct flight_recorder *f, uint64_t until_ns);

@@ -8,7 +8,7 @@
 /* Pins the newest first, for as long as they alone fit. */
 int pins_add(struct segment_index *index, const struct pin_request *request, uint64_t max_bytes,
 	     struct pin_result *ret, struct error *err);
-int pins_release(struct segment_index *index, const char *session, struct pin_result *ret,
+int pins_release(struct segment_index *index, const char *name, struct pin_result *ret,
 		 struct error *err);
 /* Releases the oldest until the rest fit. Returns how many. */
 int pins_trim(struct segment_index *index, uint64_t max_bytes, struct error *err);

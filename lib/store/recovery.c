@@ -93,12 +93,12 @@ static int count_batches(struct salvage *s, uint64_t *limit, struct error *err)
 	return is_damage(r) ? 1 : r;
 }
 
-static size_t count_features_below(const struct perfdata_header *header, unsigned limit)
+static size_t count_features(const struct perfdata_header *header)
 {
 	size_t count = 0;
 
-	for (unsigned bit = 0; bit < limit; bit++)
-		count += header->features[bit / 64] >> (bit % 64) & 1;
+	for (size_t i = 0; i < ARRAY_SIZE(header->features); i++)
+		count += __builtin_popcountll(header->features[i]);
 	return count;
 }
 
@@ -110,9 +110,8 @@ static int write_at(int fd, const void *bytes, size_t size, uint64_t offset)
 
 static int append_seal(struct salvage *s)
 {
-	size_t table_size = count_features_below(&s->header, PERFDATA_FEATURE_LIMIT) *
-			    sizeof(struct perfdata_section);
-	size_t index = count_features_below(&s->header, PERFDATA_FEATURE_SEGMENT_INFO);
+	size_t n_features = count_features(&s->header);
+	size_t table_size = n_features * sizeof(struct perfdata_section);
 	struct perfdata_section data = { s->header.data.offset,
 					 s->end_offset - s->header.data.offset };
 	struct buffer *tail = &s->table;
@@ -126,7 +125,8 @@ static int append_seal(struct salvage *s)
 	segment_info_encode(&s->info, tail);
 	if (tail->failed)
 		return -ENOMEM;
-	((struct perfdata_section *)tail->data)[index] =
+	/* Our section is the table's last. */
+	((struct perfdata_section *)tail->data)[n_features - 1] =
 		(struct perfdata_section){ s->end_offset + table_size, tail->size - table_size };
 
 	if (ftruncate(s->fd, (off_t)s->end_offset) < 0)
@@ -178,6 +178,17 @@ static int mend(int fd, struct error *err)
 	return r < 0 ? error_set(err, r, "cannot seal it") : 0;
 }
 
+/* It may be only the latest table that is torn. Without a data size, the first one is read. */
+static int mend_by_first_table(int fd, struct error *err)
+{
+	struct perfdata_header header;
+	int r = file_pread_all(fd, &header, sizeof(header), 0);
+
+	header.data.size = 0;
+	r = r ?: write_at(fd, &header, sizeof(header), 0);
+	return r < 0 ? error_set(err, r, "cannot seal it") : mend(fd, err);
+}
+
 static int seal(int dir_fd, const char *path, bool wait, struct error *err)
 {
 	_cleanup_close_ int fd = -1;
@@ -197,12 +208,14 @@ static int seal(int dir_fd, const char *path, bool wait, struct error *err)
 		return 0;
 	if (r < 0)
 		return error_set(err, r, "cannot open it");
-
-	r = mend(fd, err);
-	if (!is_damage(r))
-		return r ?: 1;
 	if (segment_audit_is_foreign(fd))
 		return error_say(err, -EMEDIUMTYPE, "perfkeep did not write it");
+
+	r = mend(fd, err);
+	if (is_damage(r))
+		r = mend_by_first_table(fd, err);
+	if (!is_damage(r))
+		return r ?: 1;
 	if (unlinkat(dir_fd, path, 0) < 0 && errno != ENOENT)
 		return error_errno(err, "cannot remove it");
 	return 1;

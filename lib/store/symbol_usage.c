@@ -292,6 +292,7 @@ int symbol_usage_collect(struct symbol_usage *usage, struct error *err)
 {
 	uint64_t since_ns = in_use_since_ns(usage->index);
 	struct symbol_use *use, *next;
+	int r = 0;
 
 	HASH_ITER(hh, usage->uses, use, next) {
 		if (is_unused(use, since_ns) && count_all(usage, err) < 0)
@@ -300,12 +301,13 @@ int symbol_usage_collect(struct symbol_usage *usage, struct error *err)
 			measure(usage, use);
 		if (!is_unused(use, since_ns))
 			continue;
-		if (use->entry.used_ns &&
-		    symbol_archive_remove(usage->archive, &use->entry.id, err) < 0)
-			return err->code;
-		forget(usage, use);
+		if (!use->entry.used_ns ||
+		    symbol_archive_remove(usage->archive, &use->entry.id, err) == 0)
+			forget(usage, use);
+		else
+			r = err->code;
 	}
-	return 0;
+	return r;
 }
 
 int symbol_usage_charge(struct symbol_usage *usage, struct error *err)

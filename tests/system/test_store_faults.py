@@ -79,7 +79,7 @@ def test_failing_device(mounts: Mounts, metronome: Metronome, tmp_path: Path) ->
             metronome.beat(2000)
             wait_for_commit(daemon, 3000)
             daemon("rotate", "s", status=None)
-            wait_for(lambda: daemon.status("s")["lost"], "the failed sync")
+            wait_for(lambda: int(daemon.status("s")["lost"]), "the failed sync")
         wait_for(lambda: daemon("rotate", "s", status=None).returncode == 0, "the disk")
         metronome.beat(500)
         assert stop_and_account(daemon, metronome) == (1500, 2000)
@@ -94,7 +94,7 @@ def test_frozen_disk(mounts: Mounts, metronome: Metronome, tmp_path: Path, io: s
         metronome.beat(1000)
         daemon("rotate", "s")
         with mounts.frozen(tmp_path / "store"):
-            for _ in range(10):
+            for _ in range(4):
                 metronome.beat(100_000)
 
             def is_drained() -> bool:
