@@ -1,8 +1,10 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include <sys/statvfs.h>
 
+#include "base/clock.h"
 #include "base/quantity.h"
 #include "base/text.h"
+#include "base/thread.h"
 #include "capture/perf_opener.h"
 #include "commands.h"
 #include "control/client.h"
@@ -17,6 +19,48 @@
 	"Without a daemon, show what \"perfkeep record\" can do for you. The exit status is 1\n" \
 	"if anything is \"missing\"; what is \"limited\" does not stop the default recording.\n" \
 	"\n" JSON_HELP SOCKET_HELP "\nExample:\n  perfkeep doctor || echo 'perfkeep needs help'\n"
+
+#define PATIENCE_S 10
+
+struct consultation {
+	const char *socket;
+	struct json_object *status, *checkup;
+	struct error err;
+};
+
+static void *ask_daemon(void *argument)
+{
+	struct consultation *c = argument;
+
+	c->err.code = control_call(c->socket, CONTROL_METHOD("Status"), NULL, &c->status, &c->err);
+	if (c->err.code == 0)
+		c->err.code = control_call(c->socket, CONTROL_METHOD("Doctor"), NULL, &c->checkup,
+					   &c->err);
+	return NULL;
+}
+
+/* On a thread, since a daemon that hangs is a finding. The thread is then left to the exit. */
+static int consult(const char *socket, struct json_object **ret_status,
+		   struct json_object **ret_checkup, struct error *err)
+{
+	struct timespec deadline =
+		timespec_from_ns(clock_now_ns(CLOCK_MONOTONIC) + PATIENCE_S * NS_PER_SEC);
+	static struct consultation c;
+	pthread_t thread;
+	int r;
+
+	c.socket = socket;
+	r = thread_start("pk-doctor", ask_daemon, &c, &thread);
+	if (r < 0)
+		return error_set(err, r, "cannot start a thread");
+	if (pthread_clockjoin_np(thread, NULL, CLOCK_MONOTONIC, &deadline) != 0)
+		return error_say(err, -ETIMEDOUT, "no answer from the daemon at %s in %d s", socket,
+				 PATIENCE_S);
+	*ret_status = c.status;
+	*ret_checkup = c.checkup;
+	*err = c.err;
+	return err->code;
+}
 
 static void check_session(struct json_object *findings, struct json_object *session)
 {
@@ -74,10 +118,8 @@ static int examine_daemon(const char *socket, struct json_object *findings, stru
 {
 	_cleanup_json_ struct json_object *status = NULL, *checkup = NULL;
 	struct json_object *daemon, *abilities;
-	int r = control_call(socket, CONTROL_METHOD("Status"), NULL, &status, err);
+	int r = consult(socket, &status, &checkup, err);
 
-	if (r == 0)
-		r = control_call(socket, CONTROL_METHOD("Doctor"), NULL, &checkup, err);
 	if (r < 0)
 		return r;
 	daemon = json_get(status, "daemon", json_type_object);

@@ -81,7 +81,8 @@ static int after_turn(_unused_ sd_event_source *source, void *userdata)
 	return 0;
 }
 
-/* A recording drains its rings each second whatever the disk does, if it drains them at all. */
+/* A recording drains its rings each second whatever the disk does. Only --overwrite waits for it.
+ */
 static bool is_stuck(struct session *session, uint64_t patience_ns)
 {
 	struct recording_status status;

@@ -7,6 +7,7 @@ spin() { install -o nobody -m 0700 call_paths "/tmp/$1"; as_nobody taskset -c "$
 await() { for _ in $(seq 600); do "$@" && return; sleep 0.5; done; false; }
 revivals() { perfkeep rotate default; perfkeep segments | grep -c 'CPU 1 was off line' || true; }
 revived() { (($(revivals) >= $1)); }
+main_pid() { systemctl show --value -p MainPID perfkeep; }
 online() { echo "$1" >/sys/devices/system/cpu/cpu1/online; }
 
 if [[ -e /root/rebooted ]]; then
@@ -23,7 +24,7 @@ dpkg --install perfkeep.deb
 systemctl is-active perfkeep
 sysctl -n kernel.perf_event_paranoid >paranoid.txt
 perfkeep doctor --json >doctor.json
-ps -L -C perfkeepd -o comm=,nice= >threads.txt
+ps -L -p "$(main_pid)" -o comm=,nice= >threads.txt
 spin first 1
 perfkeep start tracepoint -e sched:sched_process_exec -p 1
 perfkeep start typed -F 19
@@ -52,16 +53,20 @@ perfkeep rotate default
 perfkeep convert --to folded --comm dd >dd.folded
 cp -r /var/lib/perfkeep store
 
+kill -STOP "$(main_pid)"
+perfkeep doctor >doctor-of-hung.txt || true
+kill -CONT "$(main_pid)"
+
 mkdir /etc/systemd/system/perfkeep.service.d
 printf '[Service]\nWatchdogSec=8\n' >/etc/systemd/system/perfkeep.service.d/short.conf
 dpkg --install perfkeep.deb
 perfkeep status --json >status-after-upgrade.json
-systemctl show --value -p MainPID perfkeep >pids.txt
+main_pid >pids.txt
 fsfreeze --freeze /
 sleep 25
 perfkeep status >/dev/null
 fsfreeze --unfreeze /
-systemctl show --value -p MainPID perfkeep >>pids.txt
+main_pid >>pids.txt
 rm -r /etc/systemd/system/perfkeep.service.d
 
 touch /root/rebooted

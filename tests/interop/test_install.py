@@ -114,6 +114,10 @@ def test_a_module_loaded_later_is_named(guest: Path) -> None:
     assert any("brd_submit_bio" in s.symbols for s in stored_samples(guest, "default", "dd"))
 
 
+def test_doctor_reports_a_hung_daemon(guest: Path) -> None:
+    assert re.search(r"missing +daemon +no answer", (guest / "doctor-of-hung.txt").read_text())
+
+
 def test_a_frozen_disk_is_no_hang(guest: Path) -> None:
     before, after = (guest / "pids.txt").read_text().split()
     assert before == after != "0"

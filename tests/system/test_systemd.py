@@ -173,6 +173,13 @@ def test_reload(service: Container) -> None:
     assert f"{DROP_IN}:2" in errors[-1]["MESSAGE"]
 
 
+def test_a_bad_file_at_start_fails_clients_until_it_is_mended(host: Container) -> None:
+    host.path(DROP_IN).write_text("[session extra\n")
+    assert "no answer" in host("perfkeep", "status", status=1).stderr
+    host("rm", DROP_IN)
+    wait_for_restart(host, "0")
+
+
 def test_the_journal_can_be_searched_by_session(service: Container) -> None:
     service("perfkeep", "start", "searched")
     (entry,) = service.journal("PERFKEEP_SESSION=searched", "PRIORITY=6")
