@@ -69,7 +69,9 @@ def compile_workload(name: str, output: Path, *flags: str) -> Path:
 @contextlib.contextmanager
 def gated_shell(script: str, **options: Any) -> Iterator[tuple[int, Callable[[], None]]]:
     """A shell's pid, to attach to, and a function that has it run the script to its end."""
-    with background("bash", "-c", f"while echo; read -r; do {script}\ndone", **PIPES, **options) as shell:
+    with background(
+        "bash", "-c", f"while echo; read -r; do {script}\ndone", **PIPES, **options
+    ) as shell:
         assert shell.stdin and shell.stdout
         commands, answers = shell.stdin, shell.stdout
 

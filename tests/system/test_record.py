@@ -99,7 +99,18 @@ def test_a_cgroup(workload: Workload) -> None:
     faults = workload("faults")
     with cgroup() as group:
         script = f'{faults} 100; "$@" {faults} 2000'
-        run(PERFKEEP, "record", *EVERY_FAULT, "-G", group.name, "sh", "-c", script, "-", *inside(group))
+        run(
+            PERFKEEP,
+            "record",
+            *EVERY_FAULT,
+            "-G",
+            group.name,
+            "sh",
+            "-c",
+            script,
+            "-",
+            *inside(group),
+        )
     assert touches() == 2000
 
 

@@ -230,7 +230,8 @@ def test_a_bpf_program_loaded_later_is_named(daemon: Daemon, workload: Workload)
     named = [
         (sample.pid, match[1])
         for sample in Perf().samples(*daemon.segments("s"))
-        if sample.symbols and (match := re.fullmatch(r"bpf_prog_\w{16}_(\w+_filter)", sample.symbols[0]))
+        if sample.symbols
+        and (match := re.fullmatch(r"bpf_prog_\w{16}_(\w+_filter)", sample.symbols[0]))
     ]
     assert [name for _, name in dict.fromkeys(named)] == ["first_filter", "second_filter"]
 
@@ -248,7 +249,9 @@ def test_churn_leaves_memory_and_descriptors_flat(tmp_path: Path) -> None:
         churn()
         daemon("pause", "s")
         descriptors = Path(f"/proc/{daemon.process.pid}/fd")
-        wait_for(lambda: "/bin/" not in run("ls", "-l", descriptors, status=None).stdout, "unpinning")
+        wait_for(
+            lambda: "/bin/" not in run("ls", "-l", descriptors, status=None).stdout, "unpinning"
+        )
         status = Path(f"/proc/{daemon.process.pid}/status").read_text()
         usage = int(re.findall(r"RssAnon:\s+(\d+)", status)[0]), len(os.listdir(descriptors))
         daemon("resume", "s")
