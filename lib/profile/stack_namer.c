@@ -176,7 +176,7 @@ static enum unwind_lookup find_unwind_region(void *context, uint64_t address,
 	if (!code)
 		return UNWIND_REGION_NONE;
 	*ret = (struct unwind_region){ code->start, code->end, code->file_offset,
-				       binary_rules(code->binary, &namer->table->search) };
+				       .table = binary_rules(code->binary, &namer->table->search) };
 	return ret->table || text_ends_with(code->binary->path, ".map") ? UNWIND_REGION_FOUND :
 									  UNWIND_REGION_UNREADABLE;
 }

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
-"""Debian's packages for another architecture, unpacked without a change to this system."""
+"""Debian's packages for another architecture or release, unpacked without a change to this system."""
 
 import os
 import tempfile
@@ -8,21 +8,28 @@ from typing import Sequence
 
 from harness.programs import PEERS, run
 
-SOURCE_LINE = (
-    "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] "
-    "http://deb.debian.org/debian bookworm main\n"
-)
+KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
 
 
-def download(architecture: str, packages: Sequence[str], state: Path) -> list[Path]:
+def mirror() -> str:
+    """The one that this system installs from."""
+    wanted = ["Origin: Debian", "Label: Debian", "Created-By: Packages"]
+    return run("apt-get", "indextargets", "--format", "$(REPO_URI)", *wanted).stdout.split()[0]
+
+
+def download(architecture: str, suite: str, packages: Sequence[str], state: Path) -> list[Path]:
     """The packages with all that they depend on, through an apt that knows of nothing installed."""
     for directory in ("lists/partial", "cache/archives/partial", "parts"):
         (state / directory).mkdir(parents=True)
     (state / "status").touch()
-    (state / "sources.list").write_text(SOURCE_LINE)
+    # Backports depend on their release.
+    suites = {suite, suite.removesuffix("-backports")}
+    lines = (f"deb [signed-by={KEYRING}] {mirror()} {name} main\n" for name in suites)
+    (state / "sources.list").write_text("".join(lines))
     settings = {
         "APT::Architecture": architecture,
         "APT::Architectures": architecture,
+        "APT::Default-Release": suite,
         "Dir::Cache": state / "cache",
         "Dir::Etc::SourceList": state / "sources.list",
         "Dir::Etc::SourceParts": state / "parts",
@@ -35,9 +42,9 @@ def download(architecture: str, packages: Sequence[str], state: Path) -> list[Pa
     return sorted(state.glob("cache/archives/*.deb"))
 
 
-def sysroot(architecture: str, packages: Sequence[str]) -> Path:
+def sysroot(architecture: str, packages: Sequence[str], suite: str = "bookworm") -> Path:
     """Kept under PEERS, and made anew when the list of packages changes."""
-    root = PEERS / f"sysroot-{architecture}"
+    root = PEERS / f"sysroot-{architecture}-{suite}"
     stamp, wanted = root / "packages", " ".join(sorted(packages))
     if stamp.exists() and stamp.read_text() == wanted:
         return root
@@ -45,7 +52,7 @@ def sysroot(architecture: str, packages: Sequence[str]) -> Path:
     run("rm", "-rf", root)
     root.mkdir(parents=True)
     with tempfile.TemporaryDirectory() as state:
-        for package in download(architecture, packages, Path(state)):
+        for package in download(architecture, suite, packages, Path(state)):
             run("dpkg-deb", "--extract", package, root)
     for link in root.rglob("*"):
         if link.is_symlink() and (target := link.readlink()).is_absolute():

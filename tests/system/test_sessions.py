@@ -217,7 +217,7 @@ def test_mappings_are_read_again_after_their_records_were_lost(
 
         wait_for(named, "the program to be named")
     run(*pinned, "true")
-    wait_for(lambda: daemon.status("s")["lost_sideband"], "the loss to be counted")
+    wait_for(lambda: int(daemon.status("s")["lost_sideband"]), "the loss to be counted")
 
 
 def test_a_bpf_program_loaded_later_is_named(daemon: Daemon, workload: Workload) -> None:
@@ -238,7 +238,7 @@ def test_a_bpf_program_loaded_later_is_named(daemon: Daemon, workload: Workload)
 
 def test_idle_cpus_are_left_out_and_counted(daemon: Daemon) -> None:
     daemon("start", "s", "-F", 999)
-    wait_for(lambda: daemon.status("s")["idle"] > 100, "an idle moment")
+    wait_for(lambda: int(daemon.status("s")["idle"]) > 100, "an idle moment")
     daemon("stop", "s")
     for sample in Perf().samples(*daemon.segments("s")):
         assert sample.pid != 0 or re.search("irq|sysvec|interrupt", " ".join(sample.symbols))
