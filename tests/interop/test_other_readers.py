@@ -12,6 +12,9 @@ from harness.programs import Workload, gated_shell, run, wait_for
 
 pytestmark = pytest.mark.root
 
+# The hotspot of Debian 12 is built without zstd.
+PACKAGES = {"bookworm-backports": ["linux-perf"], "sid": ["hotspot", "linux-perf"]}
+
 
 def unpacked(root: Path, program: str) -> list[object]:
     """Runs a program on the libraries of its own release."""
@@ -24,7 +27,10 @@ def unpacked(root: Path, program: str) -> list[object]:
 def store(tmp_path_factory: pytest.TempPathFactory, workload: Workload) -> Path:
     """Sealed segments and a killed one, of every page fault and of a clock with whole stacks."""
     script = f"{workload('faults')} 20000; {workload('split')} 0.3"
-    with running_daemon(tmp_path_factory.mktemp("readers")) as daemon, gated_shell(script) as (pid, go):
+    with running_daemon(tmp_path_factory.mktemp("readers")) as daemon, gated_shell(script) as (
+        pid,
+        go,
+    ):
         daemon("start", "faults", "-e", "page-faults", "-c", 1, "-p", pid, "--rotate", "300K")
         daemon("start", "clock", "-F", 999, "-p", pid)
         go()
@@ -47,7 +53,7 @@ def touches(perf: Perf, store: Path) -> int:
 
 @pytest.mark.parametrize("suite, version", [("bookworm-backports", r"6\.12"), ("sid", r"7\.")])
 def test_a_newer_perf_reads_what_the_stock_one_does(store: Path, suite: str, version: str) -> None:
-    command = unpacked(sysroot("amd64", ["linux-perf"], suite), "usr/bin/perf")
+    command = unpacked(sysroot("amd64", PACKAGES[suite], suite), "usr/bin/perf")
     newer, stock = Perf(store / "symbols", command), Perf(store / "symbols")
     assert re.match(f"perf version {version}", newer("--version"))
 
@@ -60,8 +66,8 @@ def test_a_newer_perf_reads_what_the_stock_one_does(store: Path, suite: str, ver
 
 
 def test_hotspots_parser_counts_every_sample(store: Path) -> None:
-    root = sysroot("amd64", ["hotspot"], "trixie")
-    parser = unpacked(root, "usr/lib/**/hotspot-perfparser")
+    root = sysroot("amd64", PACKAGES["sid"], "sid")
+    parser = unpacked(root, "usr/libexec/hotspot-perfparser")
     for segment in segments(store):
         result = run(*parser, "--print-stats", "--input", segment)
         assert int(re.findall(r"(?m)^samples: (\d+)", result.stdout)[0]) == Perf().count(segment)
