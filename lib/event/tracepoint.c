@@ -15,6 +15,9 @@
 #define TRACEFS_FILE_MAX (16 * MIB)
 #define NAME_SIZE (2 * NAME_MAX + 2)
 
+/* Set at most once, before there are threads. */
+static int retained_fd = -1;
+
 /* A mount that is attached nowhere, and goes when its descriptor is closed. */
 static int mount_privately(void)
 {
@@ -23,6 +26,12 @@ static int mount_privately(void)
 	if (context < 0 || fsconfig(context, FSCONFIG_CMD_CREATE, NULL, NULL, 0) < 0)
 		return -1;
 	return fsmount(context, FSMOUNT_CLOEXEC, MOUNT_ATTR_RDONLY);
+}
+
+void tracepoint_retain_tracefs(void)
+{
+	if (access("/sys/kernel/tracing/events", F_OK) < 0 && errno == ENOENT)
+		retained_fd = mount_privately();
 }
 
 static int open_tracefs(struct event_host *host, struct error *err)
@@ -36,7 +45,8 @@ static int open_tracefs(struct event_host *host, struct error *err)
 	if (r == 0)
 		host->tracefs_fd = openat(host->root_fd, "sys/kernel/tracing", O_PATH | O_CLOEXEC);
 	else if (r == -ENOENT)
-		host->tracefs_fd = mount_privately();
+		host->tracefs_fd = retained_fd >= 0 ? fcntl(retained_fd, F_DUPFD_CLOEXEC, 0) :
+						      mount_privately();
 	if (host->tracefs_fd >= 0)
 		return 0;
 

@@ -10,6 +10,12 @@ struct event;
 struct event_host;
 struct event_list;
 
+/*
+ * Where tracefs is not mounted, reading it takes CAP_SYS_ADMIN. A process that is about to give
+ * that up calls this first, before it has threads.
+ */
+void tracepoint_retain_tracefs(void);
+
 /* name is "system:event". A negative result stops the walk and becomes its result. */
 typedef int (*tracepoint_fn)(const char *name, uint64_t id, void *context);
 

@@ -11,6 +11,9 @@ static void describe_plan(struct json_object *out, const struct recording_status
 
 	for (size_t i = 0; i < plan->events.count; i++)
 		json_append(events, json_new_text(plan->events.events[i].name));
+	events = json_set(out, "counters", json_object_new_array());
+	for (size_t i = 0; i < plan->counters.events.count; i++)
+		json_append(events, json_new_text(plan->counters.events.events[i].name));
 	if (plan->frequency_hz)
 		json_set_u64(out, "frequency", MAX(frequency_hz, 1));
 	else

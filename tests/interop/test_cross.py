@@ -16,14 +16,16 @@ from pathlib import Path
 import pytest
 from harness.debian import sysroot
 from harness.perf import Perf
-from harness.programs import BUILD, PERFKEEP, SOURCE, run
+from harness.programs import PERFKEEP, SOURCE, run
 
 BUILD_PATIENCE_S = 1800
 STRICT_ALIGNMENT = "-fsanitize=alignment -fsanitize-undefined-trap-on-error"
 EM_SPARCV9 = 43
-WRITER = "tests/unit/test_counter_series"
 # These need system calls that qemu-user 7.2 does not have.
-NOT_EMULATED = {"test_jit_names"}  # openat2()
+NOT_EMULATED = {
+    "test_jit_names",  # openat2()
+    "test_opener",  # perf_event_open()
+}
 UNIT_TESTS = sorted({path.stem for path in SOURCE.glob("tests/unit/test_*.c")} - NOT_EMULATED)
 
 
@@ -107,14 +109,11 @@ def test_tables_list_as_on_this_machine(build: Build) -> None:
 
 
 def test_perf_reads_what_was_written_there(build: Build, tmp_path: Path) -> None:
-    def shown(name: str, *program: object) -> str:
-        run(*program, name, cwd=tmp_path)
-        return Perf()("script", "-F", "cpu,time,event,period", "-i", tmp_path / name)
-
-    run("make", "--silent", "-C", BUILD, WRITER, timeout=BUILD_PATIENCE_S)
-    native = shown("native", BUILD / WRITER)
-    assert re.search(r"\[128\] +2\.0+: +2000000 +uncore_dmc_1/read_txns/", native)
-    assert shown("foreign", *build.emulator, build.directory / WRITER) == native
+    writer = build.directory / "tests/unit/test_counter_series"
+    run(*build.emulator, writer, "counts", cwd=tmp_path)
+    lines = Perf()("script", "-F", "cpu,time,event,period", "-i", tmp_path / "counts").splitlines()
+    assert len(lines) == 16
+    assert lines[2].split() == ["[128]", "2.000000:", "2000000", "uncore_dmc_1/read_txns/:"]
 
 
 def test_every_source_compiles_for_sparc64(tmp_path: Path) -> None:

@@ -6,12 +6,15 @@ import io
 import json
 import os
 import re
+import shutil
 import signal
 import subprocess
+import tempfile
 from pathlib import Path
 from typing import Any
 
 import pytest
+from harness.cgroups import cgroup, inside
 from harness.daemon import Daemon
 from harness.machines import DEVICES, with_files, with_tracefs
 from harness.perf import Perf
@@ -109,12 +112,22 @@ def test_counts_go_on_across_rotation_and_stop_for_a_pause(
     with background("sh", "-c", script, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as workload:
         assert workload.stdin and workload.stdout
         daemon("start", "steps", "-p", workload.pid, "--count", "faults", "--interval", "1h")
+        assert daemon.status("steps")["counters"] == ["faults"]
         for step in "rotate", "pause", "resume", "stop":
             print(file=workload.stdin, flush=True)
             assert workload.stdout.readline() == "done\n"
             daemon(step, "steps")
     series = json.loads(daemon("counters", "--json", "--session", "steps").stdout)
     assert [round(row["value"] / 10000) for row in series] == [2, 1]
+
+
+def test_a_cgroup_is_counted_alone(tmp_path: Path, known_events: Path) -> None:
+    with cgroup() as directory:
+        script = f'{known_events} faults 20000; exec "$@"'
+        command = ["sh", "-c", script, "sh", *inside(directory), known_events, "faults", 5000]
+        options = ["-G", directory.name, "--count", "faults"]
+        run(PERFKEEP, "record", "-o", tmp_path / "out", *options, *command)
+    assert 5000 <= totals(tmp_path / "out")["faults"]["value"] < 6000
 
 
 def test_metrics_are_worked_out_for_each_socket(tmp_path: Path) -> None:
@@ -174,6 +187,37 @@ def test_a_site_s_metric_in_each_format(tmp_path: Path, known_events: Path) -> N
     assert float(cells['\'=share,"x"']) == found['=share,"x"']["value"] and cells["undefined"] == ""
     assert re.search(r" all +- +100\.0%  undefined$", run(PERFKEEP, "counters", out).stdout, re.M)
     assert "matches" in run(PERFKEEP, "counters", "--event", "other", out, status=1).stderr
+
+
+def test_whoever_may_see_only_user_code_counts_that(known_events: Path) -> None:
+    paranoid = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
+    with tempfile.TemporaryDirectory() as home:
+        os.chmod(home, 0o777)
+        program, workload = shutil.copy(PERFKEEP, home), shutil.copy(known_events, home)
+        nobody = [
+            "setpriv",
+            "--reuid=65534",
+            "--regid=65534",
+            "--clear-groups",
+            "env",
+            f"HOME={home}",
+        ]
+        record = [
+            program,
+            "record",
+            "-o",
+            f"{home}/out",
+            "--count",
+            "faults",
+            workload,
+            "faults",
+            999,
+        ]
+        result = run(*nobody, *record, status=None)
+        if paranoid > 2 and result.returncode:
+            assert "perf_event_paranoid" in result.stderr
+        else:
+            assert totals(f"{home}/out")["faults:u" if paranoid > 1 else "faults"]["value"] >= 999
 
 
 def test_an_extract_keeps_the_counts(tmp_path: Path) -> None:

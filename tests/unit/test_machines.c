@@ -410,19 +410,19 @@ TEST(test_plans_always_fit)
 TEST(test_sampling)
 {
 	RUN(tx2, machine_thunderx2(true));
-	RUN(sparc, machine_sparc("ultra3+"));
+	RUN(ultra, machine_sparc("ultra3+"));
 	RUN(intel, machine_hybrid());
 
 	assert_int_equal(sample(&tx2, "cpu_cycles,dmc_1/read_txns/"), -EOPNOTSUPP);
 	assert_says(&tx2.err, "use --count");
 	machine_assert_calls(tx2.machine, "!dmc_1:f@128 dmc_1:f@128");
 
-	assert_int_equal(sample(&sparc, "{DC_rd,DC_wr}"), -ENOSPC);
-	assert_says(&sparc.err, "leaves no counter for DC_wr");
-	assert_int_equal(sample(&sparc, "{DC_rd:u,DC_rd_miss}"), -ENOSPC);
-	assert_says(&sparc.err, "need the same modifiers");
-	assert_ok(sample(&sparc, "{EC_miss_mtag_remote,DC_rd}"), sparc.err);
-	assert_int_equal(sparc.plan.events.events[0].attr.config, 0x280001);
+	assert_int_equal(sample(&ultra, "{DC_rd,DC_wr}"), -ENOSPC);
+	assert_says(&ultra.err, "leaves no counter for DC_wr");
+	assert_int_equal(sample(&ultra, "{DC_rd:u,DC_rd_miss}"), -ENOSPC);
+	assert_says(&ultra.err, "need the same modifiers");
+	assert_ok(sample(&ultra, "{EC_miss_mtag_remote,DC_rd}"), ultra.err);
+	assert_int_equal(ultra.plan.events.events[0].attr.config, 0x280001);
 
 	assert_ok(sample(&intel, "cpu_core/r1/P"), intel.err);
 	assert_int_equal(intel.plan.events.events[0].attr.precise_ip, 2);
