@@ -7,21 +7,22 @@ if WITH_CMOCKA
 # Each program is built from the .c file of its name.
 check_PROGRAMS += \
 	tests/unit/test_base \
+	tests/unit/test_compressor \
 	tests/unit/test_counter_series \
 	tests/unit/test_cpu_budget \
-	tests/unit/test_compressor \
-	tests/unit/test_processes \
-	tests/unit/test_rings \
-	tests/unit/test_unwind \
-	tests/unit/test_unwind_table \
 	tests/unit/test_event_syntax \
 	tests/unit/test_jit_names \
 	tests/unit/test_machines \
+	tests/unit/test_memory_map \
 	tests/unit/test_opener \
+	tests/unit/test_processes \
 	tests/unit/test_reader \
 	tests/unit/test_recovery \
 	tests/unit/test_retention \
+	tests/unit/test_rings \
 	tests/unit/test_symbol_archive \
+	tests/unit/test_unwind \
+	tests/unit/test_unwind_table \
 	tests/unit/test_wall_time
 
 machine_model = tests/unit/machine_model.c tests/unit/machine_model.h

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "base/untrusted_file.h"
+#include "process/file_locator.h"
 #include "profile/debuginfod.h"
 #include "profile/demangle.h"
 #include "profile/jit_map.h"
@@ -69,13 +70,24 @@ static int open_root(void)
 	return open("/", O_PATH | O_DIRECTORY | O_CLOEXEC);
 }
 
+/* The vDSO is in no file, but every process of our word size has the one that we have. */
+static int open_path(const char *path)
+{
+	_cleanup_close_ int root_fd = open_root();
+	struct file_stamp stamp;
+	struct stat st;
+
+	if (text_equal(path, VDSO_PATH))
+		return file_locator_find(&(struct file_locator){ .path = path }, &stamp);
+	return path[0] == '/' ? untrusted_file_open(root_fd, path, UNTRUSTED_FOLLOW_LINKS, &st) :
+				-ENOENT;
+}
+
 /* Opens an ELF file of the binary's build that has the section, unless that is NULL. */
 static int open_build(const struct binary *binary, const char *path, const char *section)
 {
 	_cleanup_(elf_file_done) struct elf_file elf = {};
-	_cleanup_close_ int root_fd = open_root();
-	struct stat st;
-	_cleanup_close_ int fd = untrusted_file_open(root_fd, path, UNTRUSTED_FOLLOW_LINKS, &st);
+	_cleanup_close_ int fd = open_path(path);
 
 	if (fd < 0 || elf_file_init(fd, &elf, NULL) < 0 ||
 	    (binary->id.size && memcmp(&elf.build_id, &binary->id, sizeof(binary->id)) != 0) ||
@@ -86,7 +98,7 @@ static int open_build(const struct binary *binary, const char *path, const char 
 
 int binary_open_original(const struct binary *binary)
 {
-	return binary->path[0] == '/' ? open_build(binary, binary->path, NULL) : -ENOENT;
+	return open_build(binary, binary->path, NULL);
 }
 
 static int open_separate_debug_file(const struct binary *binary)
@@ -119,7 +131,7 @@ static int open_in_archive(const struct binary *binary, const char *archive, con
 static int open_with_section(const struct binary *binary, const struct symbol_search *search,
 			     const char *section)
 {
-	int fd = binary->path[0] == '/' ? open_build(binary, binary->path, section) : -ENOENT;
+	int fd = open_build(binary, binary->path, section);
 
 	for (size_t i = 0; fd < 0 && i < search->n_archives; i++)
 		fd = open_in_archive(binary, search->archives[i], section);
@@ -159,13 +171,14 @@ static void load_original(struct binary *binary)
 		symbol_table_load_elf(fd, MAX(debug_fd, -1), demangle, &binary->symbols, NULL);
 }
 
-bool binary_is_running_kernel(const struct binary *binary)
+static bool is_running_kernel(const struct binary *binary)
 {
 	struct build_id running;
 
-	return binary->kind == BINARY_KERNEL &&
-	       (binary->id.size == 0 || (build_id_read_notes("/sys/kernel/notes", &running) == 0 &&
-					 memcmp(&running, &binary->id, sizeof(running)) == 0));
+	if (binary->kind != BINARY_KERNEL || binary->id.size == 0)
+		return binary->kind == BINARY_KERNEL && text_equal(binary->path, KERNEL_NAME);
+	return build_id_read_notes("/sys/kernel/notes", &running) == 0 &&
+	       memcmp(&running, &binary->id, sizeof(running)) == 0;
 }
 
 const struct symbol_table *binary_symbols(struct binary *binary, const struct symbol_search *search)
@@ -175,7 +188,7 @@ const struct symbol_table *binary_symbols(struct binary *binary, const struct sy
 	binary->searched_symbols = true;
 
 	/* Before the archives, where perf's copy may be that of an earlier boot. */
-	if (binary_is_running_kernel(binary))
+	if (is_running_kernel(binary))
 		symbol_table_load_kallsyms(KALLSYMS_PATH, &binary->symbols, NULL);
 	for (size_t i = 0; !binary->symbols && binary->id.size > 0 && i < search->n_archives; i++)
 		load_from_archive(binary, search->archives[i]);

@@ -55,6 +55,4 @@ struct source_lines *binary_lines(struct binary *binary, const struct symbol_sea
 struct unwind_table *binary_rules(struct binary *binary, const struct symbol_search *search);
 /* The file at the binary's path, if it is still that build. The caller closes it. */
 int binary_open_original(const struct binary *binary);
-/* Whether it is the kernel that runs here, as far as the recording tells. */
-bool binary_is_running_kernel(const struct binary *binary);
 void binary_done(struct binary *binary);

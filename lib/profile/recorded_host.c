@@ -1,9 +1,16 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "profile/recorded_host.h"
 
+#include <sys/utsname.h>
+
 #include "base/error.h"
 #include "base/text.h"
+#include "process/file_locator.h"
 #include "profile/jit_map.h"
+
+/* Without build ids, only these names keep them from getting the symbols of this machine's. */
+#define OTHER_KERNEL_NAME "[another kernel]"
+#define OTHER_VDSO_NAME "[another vdso]"
 
 #define ANONYMOUS_PATH "//anon"
 #define BUILD_ID_HAS_SIZE (1 << 15) /* in the misc field of a build id's record */
@@ -111,6 +118,8 @@ static int map_kernel_code(struct recorded_host *host, struct mapped_code *code,
 	if (anchor) {
 		host->kernel = find_binary(host, BINARY_KERNEL, KERNEL_NAME,
 					   host->kallsyms_id.size ? host->kallsyms_id : id);
+		if (host->kernel && host->kernel->id.size == 0 && host->other_release)
+			host->kernel = find_binary(host, BINARY_KERNEL, OTHER_KERNEL_NAME, id);
 		host->kernel_id = id.size || !host->kernel ? id : host->kernel->id;
 		host->kernel_anchor = frame_table_text(host->frames, anchor);
 		host->kernel_anchor_address = code->file_offset;
@@ -153,6 +162,9 @@ static int apply_mmap(struct recorded_host *host, const struct perf_event_header
 	}
 	process = add_thread(host, pid);
 	code.binary = find_binary(host, BINARY_USER, path, id);
+	if (code.binary && code.binary->id.size == 0 && text_equal(path, VDSO_PATH) &&
+	    (host->other_release || code.start <= UINT32_MAX))
+		code.binary = find_binary(host, BINARY_USER, OTHER_VDSO_NAME, id);
 	return process ? memory_map_add(&process->map, &code, &host->last_version) : -ENOMEM;
 }
 
@@ -247,6 +259,20 @@ static int read_build_ids(struct recorded_host *host, struct perfdata_input *inp
 	}
 }
 
+static bool is_of_other_release(struct perfdata_input *input)
+{
+	_cleanup_(buffer_done) struct buffer section = {};
+	struct utsname running = {};
+	struct cursor c;
+
+	if (perfdata_input_feature(input, PERFDATA_FEATURE_OSRELEASE, &section, NULL) <= 0)
+		return false;
+	c = cursor_over(section.data, section.size);
+	cursor_u32(&c); /* the padded length */
+	uname(&running);
+	return !text_equal(cursor_string(&c), running.release);
+}
+
 int recorded_host_begin(struct recorded_host *host, struct perfdata_input *input, struct error *err)
 {
 	struct recorded_thread *idle;
@@ -259,6 +285,7 @@ int recorded_host_begin(struct recorded_host *host, struct perfdata_input *input
 		.build_ids.value_size = sizeof(struct build_id),
 		.last_version = host->last_version,
 		.from_perfkeep = perfdata_input_summary(input)->info.boot_id[0],
+		.other_release = is_of_other_release(input),
 		.kallsyms_id = perfdata_input_summary(input)->info.kallsyms_id,
 	};
 	idle = add_thread(host, 0);

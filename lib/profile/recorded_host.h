@@ -24,6 +24,7 @@ struct recorded_host {
 	uint64_t last_version;
 
 	bool from_perfkeep;
+	bool other_release; /* of the kernel, than runs here */
 	struct build_id kallsyms_id;
 	struct build_id kernel_id; /* its own, where kernel has that of its kallsyms */
 	struct binary *kernel;

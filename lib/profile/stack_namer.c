@@ -175,8 +175,13 @@ static enum unwind_lookup find_unwind_region(void *context, uint64_t address,
 
 	if (!code)
 		return UNWIND_REGION_NONE;
-	*ret = (struct unwind_region){ code->start, code->end, code->file_offset,
-				       .table = binary_rules(code->binary, &namer->table->search) };
+	*ret = (struct unwind_region){
+		.start = code->start,
+		.end = code->end,
+		.file_offset = code->file_offset,
+		.table = binary_rules(code->binary, &namer->table->search),
+	};
+	/* JIT code has no rules to be missed. */
 	return ret->table || text_ends_with(code->binary->path, ".map") ? UNWIND_REGION_FOUND :
 									  UNWIND_REGION_UNREADABLE;
 }

@@ -8,6 +8,7 @@ import re
 import shutil
 import socket
 import subprocess
+import sys
 import tarfile
 import time
 import urllib.request
@@ -16,6 +17,7 @@ from typing import Any
 
 import pytest
 from harness.daemon import Daemon
+from harness.machines import with_tracefs
 from harness.perf import Perf
 from harness.programs import PERFKEEP, WORKLOADS, background, compile_workload, run, wait_for
 
@@ -36,8 +38,11 @@ def top(*argv: object, **options: Any) -> list[Any]:
 
 
 def is_symbol(name: str) -> bool:
-    """Without one, perf gives an address, and perfkeep a file or an offset."""
-    return not re.search(r"^\[|\+0x|^0x|^0+$", name)
+    """Without one, perf gives an address, and perfkeep a file or an offset.
+
+    PLT stubs count as none, since perf 6.1 takes them for part of _init.
+    """
+    return not re.search(r"^\[|\+0x|^0x|^0+$|@plt$|^_init$", name)
 
 
 def our_counts(rows: list[Any], column: str = "self") -> collections.Counter[str]:
@@ -79,7 +84,6 @@ def assert_counts_equal(file: Path, perf: Perf = Perf()) -> None:
         ["-g"],
         ["-g", "-z", "--buildid-mmap", "-k", "mono", "--all-cgroups"],
         ["-z", "-d", "--sample-cpu", "--intr-regs", "-W", "-s"],
-        ["--call-graph", "dwarf,16384", "-m", "8M", "--no-inherit"],
     ],
     ids=" ".join,
 )
@@ -91,14 +95,20 @@ def test_counts_equal_perfs_on_its_files(
         f"{KERNEL_WORK} & {call_paths} 0.1 & exec {call_paths} 0.2",
     )
     Perf()("record", "-e", "cpu-clock", "-F", 2000, *options, "-o", file, "sh", "-c", script)
-    if "--no-inherit" in options:
-        rows = top(file, "--comm", "paths")
-        assert our_counts(rows, "total")["main"] > 0.9 * our_counts(rows).total()
-        return
     assert_counts_equal(file)
 
     run(PERFKEEP, "extract", file, "-o", tmp_path / "copy.data")
     assert Perf().samples(tmp_path / "copy.data") == Perf().samples(file)
+
+
+def test_stacks_that_perf_copied_are_unwound(tmp_path: Path, call_paths: Path) -> None:
+    file = tmp_path / "perf.data"
+    Perf()(
+        "record", "-e", "cpu-clock", "-F", 999, "--call-graph=dwarf", "-o", file, call_paths, 0.2
+    )
+    rows = top(file)
+    assert our_counts(rows) == perf_counts(Perf()("report", *COUNT_OPTIONS, "-i", file))
+    assert our_counts(rows, "total")["main"] > 0.9 * our_counts(rows).total()
 
 
 @pytest.mark.parametrize("options", [[], ["-z"]])
@@ -106,7 +116,8 @@ def test_piped_data(tmp_path: Path, call_paths: Path, options: list[str]) -> Non
     file = tmp_path / "piped"
     record = ["perf", "record", "-q", "-e", "cpu-clock,sched:sched_process_exit", "-g", *options]
     with file.open("wb") as output:
-        subprocess.run([*record, "-o", "-", call_paths, "0.1"], stdout=output, check=True)
+        argv = [*with_tracefs(), *record, "-o", "-", call_paths, 0.1]
+        subprocess.run(list(map(str, argv)), stdout=output, check=True)
     report = Perf()("report", *COUNT_OPTIONS, "-i", file).split("sched:sched_process_exit")[0]
 
     with background("cat", file, stdout=subprocess.PIPE) as cat:
@@ -126,6 +137,22 @@ def test_perfs_files_say_what_they_lack(tmp_path: Path, call_paths: Path) -> Non
     os.truncate(file, 8000)
     cut = run(PERFKEEP, "top", file, status=1)
     assert "cut short" in cut.stderr and "paths" in cut.stdout
+
+
+def test_another_kernel_gets_no_names_from_this_one(tmp_path: Path) -> None:
+    """With -z, perf stores no build id."""
+    file, release = tmp_path / "perf.data", os.uname().release.encode()
+    Perf()("record", "-e", "cpu-clock:k", "-z", "-o", file, *KERNEL_WORK.split())
+    assert is_symbol(top(file)[0]["name"])
+    file.write_bytes(file.read_bytes().replace(release + b"\0", b"0" + release[1:] + b"\0"))
+    assert not any(is_symbol(row["name"]) for row in top(file))
+
+
+def test_the_vdso_is_named_without_a_build_id(tmp_path: Path) -> None:
+    file, script = tmp_path / "perf.data", "import time\nfor _ in range(10**6): time.time()"
+    Perf()("record", "-e", "cpu-clock", "-z", "-o", file, sys.executable, "-c", script)
+    in_vdso = [row["name"] for row in top(file) if row["library"] == "[vdso]"]
+    assert in_vdso and in_vdso[0] != "[vdso]"
 
 
 def test_counts_equal_perfs_on_our_files(tmp_path: Path, call_paths: Path) -> None:
@@ -167,7 +194,7 @@ def test_a_store_from_the_live_segment_to_a_bundle(
 def test_tracepoints_tell_their_context(tmp_path: Path, call_paths: Path) -> None:
     file = tmp_path / "perf.data"
     events = "timer:hrtimer_expire_entry,irq:softirq_entry"
-    Perf()("record", "-e", events, "-g", "-o", file, call_paths, 0.3)
+    run(*with_tracefs(), "perf", "record", "-e", events, "-g", "-o", file, call_paths, 0.3)
     timers = top(file, "--by", "context")
     assert timers[0]["name"] == "hardirq"
     assert [row["name"] for row in top(file, "--event=irq:softirq_entry", "--by=context")] == [
@@ -252,6 +279,6 @@ def test_debuginfod_is_asked_only_on_request(tmp_path: Path) -> None:
     assert "names no" in run(PERFKEEP, "top", "--debuginfod", recording.file, status=1).stderr
 
 
-def test_heavy_libraries_are_not_loaded_unasked(tmp_path: Path) -> None:
+def test_heavy_libraries_are_not_loaded_unasked() -> None:
     loaded = run(PERFKEEP, "top", "--help", env=os.environ | {"LD_DEBUG": "files"}).stderr
     assert "libzstd" in loaded and not re.search("debuginfod|curl|archive|xml", loaded)

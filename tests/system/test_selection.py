@@ -7,7 +7,9 @@ import os
 import random
 import re
 import subprocess
+import sys
 import tarfile
+import time
 from pathlib import Path
 
 import pytest
@@ -146,6 +148,44 @@ def test_damaged_segments_are_reported_and_the_rest_is_read(store: Store) -> Non
     assert f"damaged: {holed}: " in warnings
     assert "not a perf.data file" in store("top", ruined, status=1).stderr
     assert "minute2" in store("top", holed, status=1).stdout
+
+
+@pytest.mark.parametrize(
+    "offset, value, cause",
+    [
+        (32, 1 << 33, "its list of events is larger than 64 MiB"),
+        (32, 144 * 20000, "more than 16384 events"),
+        (248, 1 << 33, "its list of event ids is larger than 64 MiB"),
+        (248, 40 << 20, "more than 4194304 event ids"),
+        (48, 1 << 33, "is damaged"),
+    ],
+)
+def test_oversized_files_are_refused_with_the_cause(
+    store: Store, offset: int, value: int, cause: str
+) -> None:
+    file = store.add(0, 1, [])
+    with file.open("r+b") as data:
+        data.truncate(256)
+        data.truncate(1 << 34)
+        data.seek(72)
+        data.write(bytes(32))
+        data.seek(offset)
+        data.write(value.to_bytes(8, sys.byteorder))
+    assert cause in store("top", file, status=1).stderr
+
+
+def test_slow_reading_shows_progress_at_a_terminal(store: Store, tmp_path: Path) -> None:
+    files, slow = add_minutes(store, 0, 1), tmp_path / "slow"
+    os.mkfifo(slow)
+    terminal, device = os.openpty()
+    argv = [PERFKEEP, "top", files[0], slow, files[1]]
+    with background(*argv, stdout=subprocess.DEVNULL, stderr=device) as top:
+        with slow.open("w"):
+            time.sleep(0.6)  # progress shows from half a second on
+        assert top.wait() == 0
+    os.close(device)
+    with open(terminal, "rb", buffering=0) as shown:
+        assert re.search(rb"reading: +\d\d%\r", shown.read(4096))
 
 
 def test_owners_select_and_group(store: Store) -> None:

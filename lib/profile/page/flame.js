@@ -75,10 +75,10 @@ function weighStacks() {
 	for (const { stack, column, samples, period } of cells) {
 		if (isDiff) {
 			const side = column ? "after" : "before";
-			const rate = period / summary.sides[column].seconds;
+			const perSecond = period / summary.sides[column].seconds;
 
-			stack[side] += rate;
-			stack.width += widths === "both" || widths === side ? rate : 0;
+			stack[side] += perSecond;
+			stack.width += widths === "both" || widths === side ? perSecond : 0;
 		} else if (inRange(column)) {
 			stack.width += period;
 			stack.samples += samples;
@@ -250,7 +250,7 @@ function drawGraph(zoomed) {
 	const waiting = [[zoomed, 0]];
 	let rows = 0;
 
-	function draw(box, left, pixels, className) {
+	function drawBox(box, left, pixels, className) {
 		const frame = element("div", {
 			text: pixels >= MIN_LABEL_PIXELS ? nameOf(box) : "",
 			className: className + (view.matching && view.matching[box.label] ? " match" : ""),
@@ -268,11 +268,11 @@ function drawGraph(zoomed) {
 	}
 
 	for (let box = zoomed.parent; box; box = box.parent)
-		draw(box, 0, graph.clientWidth, "frame above");
+		drawBox(box, 0, graph.clientWidth, "frame above");
 	while (zoomed.width > 0 && waiting.length > 0) {
 		let [box, left] = waiting.pop();
 
-		draw(box, left, box.width * scale, "frame");
+		drawBox(box, left, box.width * scale, "frame");
 		for (const child of childrenOf(box)) {
 			if (child.width * scale >= MIN_FRAME_PIXELS)
 				waiting.push([child, left]);
@@ -426,14 +426,14 @@ function setSearch(text) {
 	draw();
 }
 
-function change(changes) {
+function update(changes) {
 	Object.assign(view, changes);
 	weighStacks();
 	draw();
 }
 
 function reset() {
-	change({ zoom: [], range: null });
+	update({ zoom: [], range: null });
 	setSearch("");
 }
 
@@ -492,11 +492,11 @@ function setUpTimeline() {
 
 		drag.moved = true;
 		if (String(range) !== String(view.range))
-			change({ range });
+			update({ range });
 	};
 	plot.onpointerup = () => {
 		if (drag && !drag.moved)
-			change({ range: null });
+			update({ range: null });
 		drag = null;
 	};
 	plot.onpointerleave = event => showTooltip(event, []);
@@ -504,13 +504,13 @@ function setUpTimeline() {
 
 function setUpControls() {
 	const search = byId("search");
-	const invert = () => change({ inverted: !view.inverted, zoom: [] });
+	const invert = () => update({ inverted: !view.inverted, zoom: [] });
 
 	search.oninput = () => setSearch(search.value);
 	byId("invert").onclick = invert;
 	byId("reset").onclick = reset;
 	byId("widths").hidden = !isDiff;
-	byId("widths").onchange = () => change({});
+	byId("widths").onchange = () => update({});
 	window.onresize = draw;
 	document.onkeydown = event => {
 		const isShortcut = !event.target.matches("input, select") &&
@@ -537,7 +537,7 @@ function writeHeading() {
 		`Before: ${sides[0]}\nAfter: ${sides[1]}` :
 		`${count(samples, "sample")} of ${summary.event} \u00b7 ${sides[0]}`;
 	if (summary.thinned)
-		byId("hint").textContent = "Too many stacks for one page: the rarest are a sample of their like";
+		byId("hint").textContent = "Too many stacks for one page: rare ones are thinned out";
 }
 
 function writeFlaws() {
@@ -575,4 +575,4 @@ if (summary.slotLength)
 writeLegend();
 setUpGraph();
 setUpControls();
-change({});
+update({});
