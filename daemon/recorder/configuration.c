@@ -118,15 +118,6 @@ static int set_enabled(struct config_session *session, const char *value, struct
 	return 0;
 }
 
-/* What a session has besides its recording options. */
-static const struct session_key {
-	const char *key;
-	int (*set)(struct config_session *session, const char *value, struct error *err);
-} session_keys[] = {
-	{ "enabled", set_enabled },
-	{},
-};
-
 static int add_entry(struct config_session *session, const struct recording_option *option,
 		     const char *value, struct config_place place, struct error *err)
 {
@@ -215,9 +206,8 @@ static int take_key(void *context, const char *key, const char *value, struct co
 		return value ? add_entry(session, o, value, place, err) :
 			       refuse_bare_key(&search, err);
 	}
-	for (const struct session_key *k = session_keys; k->key; k++)
-		if (key_search_try(&search, k->key, in_session) && session)
-			return value ? k->set(session, value, err) : refuse_bare_key(&search, err);
+	if (key_search_try(&search, "enabled", in_session) && session)
+		return set_enabled(session, value ?: "", err);
 	for (const struct daemon_key *k = daemon_key_table; k->key; k++)
 		if (key_search_try(&search, k->key, "daemon") && loader->in_daemon)
 			return value ? daemon_limits_set(&loader->config->limits, k, value, err) :

@@ -6,6 +6,7 @@
 #define SESSION_REPLY " -> (name: string, state: string)\n"
 #define PINS_REPLY " -> (segments: int, bytes: int, start_ns: int, left_out: int)\n"
 
+/* clang-format off */
 static const struct {
 	const char *name, *description;
 } interfaces[] = {
@@ -15,8 +16,10 @@ static const struct {
 	  "type Option (key: string, value: string)\n"
 	  "type Change (name: string, change: string, error: ?string, remedy: ?string)\n"
 	  "method Start(name: string, options: ?[]Option)" SESSION_REPLY
-	  "method Stop(name: string)" SESSION_REPLY "method Pause(name: string)" SESSION_REPLY
-	  "method Resume(name: string)" SESSION_REPLY "method Rotate(name: string)" SESSION_REPLY
+	  "method Stop(name: string)" SESSION_REPLY
+	  "method Pause(name: string)" SESSION_REPLY
+	  "method Resume(name: string)" SESSION_REPLY
+	  "method Rotate(name: string)" SESSION_REPLY
 	  "method Snapshot(name: string, last_ns: ?int)" PINS_REPLY
 	  "method Release(name: string)" PINS_REPLY
 	  "method Status() -> (daemon: object, store: object, sessions: []object)\n"
@@ -31,6 +34,7 @@ static const struct {
 	  "error InterfaceNotFound (interface: string)\n"
 	  "error MethodNotFound (method: string)\n" },
 };
+/* clang-format on */
 
 void introspection_get_info(_unused_ void *context, struct control_call *call,
 			    _unused_ struct json_object *parameters)

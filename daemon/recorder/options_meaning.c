@@ -51,17 +51,15 @@ static void add_events(struct buffer *out, const struct event_list *list)
 static void add_plan(struct buffer *out, const struct recording_options *options)
 {
 	_cleanup_(plan_done) struct plan plan = {};
-	_cleanup_json_ struct json_object *spelling = NULL;
 	struct error ignored;
 
-	if (plan_events(&plan, options, &ignored) == 0) {
-		add_events(out, &plan.events);
-		add_events(out, &plan.counters.events);
-		add_text(out, json_format(plan.counters.metrics));
+	if (plan_events(&plan, options, &ignored) < 0) {
+		out->failed = true;
 		return;
 	}
-	spelling = recording_options_to_json(options);
-	add_text(out, json_format(spelling));
+	add_events(out, &plan.events);
+	add_events(out, &plan.counters.events);
+	add_text(out, json_format(plan.counters.metrics));
 }
 
 /* An object's keys serve as a set. */
@@ -94,6 +92,17 @@ static struct json_object *collect_targets(const struct recording_options *optio
 	return set;
 }
 
+static bool are_spelled_alike(const struct recording_options *a, const struct recording_options *b)
+{
+	if (a->n_settings != b->n_settings)
+		return false;
+	for (size_t i = 0; i < a->n_settings; i++)
+		if (a->settings[i].option != b->settings[i].option ||
+		    !text_equal(a->settings[i].value, b->settings[i].value))
+			return false;
+	return true;
+}
+
 bool options_mean_the_same(const struct recording_options *a, const struct recording_options *b)
 {
 	_cleanup_json_ struct json_object *a_targets = collect_targets(a);
@@ -101,6 +110,9 @@ bool options_mean_the_same(const struct recording_options *a, const struct recor
 	_cleanup_(buffer_done) struct buffer a_bytes = {};
 	_cleanup_(buffer_done) struct buffer b_bytes = {};
 
+	/* The usual case, in which no event table need be read. */
+	if (are_spelled_alike(a, b))
+		return true;
 	add_plain_fields(&a_bytes, a);
 	add_plan(&a_bytes, a);
 	add_plain_fields(&b_bytes, b);

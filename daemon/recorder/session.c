@@ -352,14 +352,14 @@ static int compare_names(const struct session *a, const struct session *b)
 	return strcmp(a->name, b->name);
 }
 
-static int add_session(struct manager *manager, const char *name, struct session **ret,
-		       struct error *err)
+static int add_session(struct manager *manager, const char *name, bool configured,
+		       struct session **ret, struct error *err)
 {
 	_cleanup_(session_freep) struct session *session = calloc(1, sizeof(*session));
-	int news_fd;
+	int news_fd, r = session ? check_room(manager, configured, err) : error_oom(err);
 
-	if (!session)
-		return error_oom(err);
+	if (r < 0)
+		return r;
 	session->manager = manager;
 	snprintf(session->name, sizeof(session->name), "%s", name);
 	news_fd = watch_session(session);
@@ -390,9 +390,8 @@ int session_run(struct manager *manager, const char *name, struct saved_session 
 	if (r == 0)
 		r = recording_options_from_json(&options, wish->options, err);
 	if (r == 0 && !session)
-		r = check_room(manager, wish->configured, err) ?:
-			    add_session(manager, name, &session, err);
-	if (r < 0)
+		r = add_session(manager, name, wish->configured, &session, err);
+	if (r != 0)
 		return r;
 
 	recording_options_done(&session->options);

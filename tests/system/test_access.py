@@ -109,7 +109,7 @@ def test_stalled_clients_delay_nobody(daemon: Daemon) -> None:
                 deaf.send(encode("Status") * 100)
         slow.sendall(encode("Status")[:10])
 
-        sealed = daemon.status("a")["sealed_segments"]
+        sealed = int(daemon.status("a")["sealed_segments"])
         wait_for(lambda: int(daemon.status("a")["sealed_segments"]) > sealed, "recording to go on")
         for byte in encode("Status")[10:]:
             slow.sendall(bytes([byte]))

@@ -49,8 +49,10 @@ def test_rates_fall_and_recover_and_weights_stay_right(tmp_path: Path) -> None:
         for name in lowered:
             assert (daemon.status(name)["frequency"], daemon.status(name)["notes"]) == (HZ, [])
             assert f"{name}: back at {HZ} Hz" in daemon.log.read_text()
-        target = daemon.status("process")["samples"] + HZ
-        wait_for(lambda: int(daemon.status("process")["samples"]) > target, "samples at the full rate")
+        target = int(daemon.status("process")["samples"]) + HZ
+        wait_for(
+            lambda: int(daemon.status("process")["samples"]) > target, "samples at the full rate"
+        )
 
         for name in (*lowered, "fixed"):
             daemon("stop", name)
