@@ -14,9 +14,12 @@ struct folder {
 	const struct profile *profile;
 	struct interner words; /* names as they are printed */
 	uint32_t *frame_words;
-	bool words_shared; /* by different frames */
-	struct interner lines; /* runs of words, each with its amount; used only if so */
+	uint32_t *word_uses; /* by how many frames */
+	struct interner lines; /* the runs with a word of several frames, each with its sum */
+	const char *thread; /* of the last line */
+	uint32_t thread_word;
 	uint32_t *line;
+	bool line_may_recur;
 	size_t line_length, line_capacity;
 	struct buffer text;
 };
@@ -26,6 +29,7 @@ static void folder_done(struct folder *folder)
 	interner_done(&folder->words);
 	interner_done(&folder->lines);
 	free(folder->frame_words);
+	free(folder->word_uses);
 	free(folder->line);
 	buffer_done(&folder->text);
 }
@@ -50,24 +54,36 @@ static int name_frames(struct folder *folder)
 	int r = 0;
 
 	folder->frame_words = calloc(table->frames.count, sizeof(*folder->frame_words));
-	if (!folder->frame_words)
+	folder->word_uses = calloc(table->frames.count, sizeof(*folder->word_uses));
+	if (!folder->frame_words || !folder->word_uses)
 		return -ENOMEM;
-	for (size_t i = 0; r == 0 && i < table->frames.count; i++)
+	for (size_t i = 0; r == 0 && i < table->frames.count; i++) {
 		r = find_word(folder, frame_table_get(table, i)->function, &folder->frame_words[i]);
-	folder->words_shared = folder->words.count < table->frames.count;
+		folder->word_uses[folder->frame_words[i]]++;
+	}
 	return r;
 }
 
 static int spell_line(struct folder *folder, const struct profile_key *key)
 {
 	struct stack stack = profile_stack(key);
+	int r = 0;
 
 	if (array_reserve(folder->line, folder->line_capacity, stack.depth + 1) < 0)
 		return -ENOMEM;
 	folder->line_length = stack.depth + 1;
-	for (size_t i = 0; i < stack.depth; i++)
-		folder->line[stack.depth - i] = folder->frame_words[stack.frames[i]];
-	return find_word(folder, key->thread, &folder->line[0]);
+	folder->line_may_recur = false;
+	for (size_t i = 0; i < stack.depth; i++) {
+		uint32_t word = folder->frame_words[stack.frames[i]];
+
+		folder->line[stack.depth - i] = word;
+		folder->line_may_recur |= folder->word_uses[word] > 1;
+	}
+	if (folder->thread != key->thread)
+		r = find_word(folder, key->thread, &folder->thread_word);
+	folder->thread = key->thread;
+	folder->line[0] = folder->thread_word;
+	return r;
 }
 
 static int print_line(struct folder *folder, const uint32_t *words, size_t count, uint64_t value,
@@ -101,7 +117,7 @@ static int add_line(struct folder *folder, uint64_t value, FILE *out)
 {
 	uint64_t *sum;
 
-	if (!folder->words_shared)
+	if (!folder->line_may_recur)
 		return print_line(folder, folder->line, folder->line_length, value, out);
 	sum = interned_value(interner_add(&folder->lines, folder->line,
 					  folder->line_length * sizeof(*folder->line)));

@@ -20,13 +20,17 @@ static uint64_t next_slot_length(uint64_t ns)
 
 static int add_entry(struct interner *entries, const struct profile_key *key, struct amount amount)
 {
-	struct amount *sum;
+	/* A stack remembers its latest entry, which spares most samples a second look-up. */
+	struct interned **latest = interned_value(key->stack), *entry = latest ? *latest : NULL;
 
-	entries->value_size = sizeof(*sum);
-	sum = interned_value(interner_add(entries, key, KEY_BYTES));
-	if (!sum)
+	entries->value_size = sizeof(amount);
+	if (!entry || memcmp(entry->key, key, KEY_BYTES) != 0)
+		entry = interner_add(entries, key, KEY_BYTES);
+	if (!entry)
 		return -ENOMEM;
-	amount_add(sum, amount);
+	if (latest)
+		*latest = entry;
+	amount_add(interned_value(entry), amount);
 	return 0;
 }
 
@@ -35,6 +39,8 @@ static int lengthen_slots(struct profile *profile, uint64_t slot_ns)
 	struct interner merged = {};
 	int r = 0;
 
+	for (size_t i = 0; i < profile->stacks.count; i++)
+		*(struct interned **)interned_value(profile->stacks.items[i]) = NULL;
 	for (size_t i = 0; r == 0 && i < profile_count(profile); i++) {
 		struct profile_key key = *profile_key(profile, i);
 
@@ -81,7 +87,7 @@ static void add_to_totals(struct profile *profile, const struct sample *sample)
 }
 
 static int find_stack(struct profile *profile, const struct sample *sample,
-		      struct stack_namer *namer, const struct interned **ret)
+		      struct stack_namer *namer, struct interned **ret)
 {
 	struct stack stack;
 	int r = stack_namer_name(namer, sample->record, !(profile->details & PROFILE_STACK),
@@ -89,6 +95,7 @@ static int find_stack(struct profile *profile, const struct sample *sample,
 
 	if (r < 0)
 		return r;
+	profile->stacks.value_size = sizeof(struct interned *);
 	*ret = interner_add(&profile->stacks, stack.frames, stack.depth * sizeof(*stack.frames));
 	return *ret ? 0 : -ENOMEM;
 }

@@ -25,7 +25,7 @@ enum profile_detail {
 
 struct profile_key {
 	uint64_t slot; /* it starts at slot * slot_ns */
-	const struct interned *stack; /* see profile_stack() */
+	struct interned *stack; /* see profile_stack() */
 	const char *process, *thread, *cgroup;
 	int32_t pid, tid, cpu;
 	uint32_t context; /* an enum context */

@@ -266,6 +266,16 @@ def test_random_stacks_add_up(store: Store) -> None:
     }
 
 
+def test_memory_follows_stacks_and_not_samples(store: Store) -> None:
+    file = store.add(0, 100, [Taken(n / 100, f"main;f{n % 100};g{n % 7}") for n in range(10000)])
+    environment = os.environ | {"ASAN_OPTIONS": "quarantine_size_mb=0"}
+    once, often = (
+        int(run("time", "-f", "%M", PERFKEEP, "top", *[file] * n, env=environment).stderr)
+        for n in (2, 100)
+    )
+    assert (often - once) * 1024 < 4 * 10**6, "4 bytes for each of a million samples"
+
+
 def test_hostile_names_stay_text(store: Store) -> None:
     store.add(0, 1, [Taken(0, f"main;{HOSTILE}", comm="x;\ty 1\n")])
     assert store.top() == {ESCAPED: 1}
