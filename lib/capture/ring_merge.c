@@ -19,6 +19,7 @@ struct reader {
 	uint64_t due; /* the head when the sweep began */
 	uint64_t end; /* the head a moment later */
 	uint64_t released;
+	uint64_t glanced;
 };
 
 /* The readers that have a record, the earliest first. */
@@ -228,4 +229,31 @@ size_t ring_merge_sweep(struct ring_merge *merge, const struct record_sink *sink
 		if (merge->readers[i].position != merge->readers[i].released)
 			release(&merge->readers[i]);
 	return merge->skipped_bytes;
+}
+
+enum glance ring_merge_glance(struct ring_merge *merge,
+			      bool (*can_wait)(void *context,
+					       const struct perf_event_header *record),
+			      void *context)
+{
+	enum glance glance = GLANCE_NOTHING_NEW;
+
+	merge->skipped_bytes = 0;
+	for (size_t i = merge->n_sample_readers; i < merge->n_readers; i++) {
+		struct reader *reader = &merge->readers[i];
+
+		reader->position = MAX(reader->glanced, ring_tail(reader->ring));
+		reader->glanced = reader->end = ring_head(reader->ring);
+		if (reader->end - ring_tail(reader->ring) > reader->ring->size / 4)
+			return GLANCE_URGENT;
+		for (; peek(merge, reader); glance = GLANCE_ROUTINE) {
+			const struct perf_event_header *record =
+				ring_record(reader->ring, reader->position, merge->scratch);
+
+			if (!can_wait(context, record))
+				return GLANCE_URGENT;
+			reader->position += record->size;
+		}
+	}
+	return merge->skipped_bytes ? GLANCE_URGENT : glance;
 }

@@ -37,6 +37,18 @@ void ring_merge_free(struct ring_merge *merge);
  */
 size_t ring_merge_sweep(struct ring_merge *merge, const struct record_sink *sink);
 
+enum glance {
+	GLANCE_NOTHING_NEW,
+	GLANCE_ROUTINE,
+	GLANCE_URGENT, /* a record cannot wait, or a ring is filling */
+};
+
+/* Shows can_wait the sideband records that are new, and leaves them for the next sweep. */
+enum glance ring_merge_glance(struct ring_merge *merge,
+			      bool (*can_wait)(void *context,
+					       const struct perf_event_header *record),
+			      void *context);
+
 /* Once a sample of this time has been pushed, all records before the result have been. */
 static inline uint64_t ring_merge_floor_ns(uint64_t time_ns)
 {

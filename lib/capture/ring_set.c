@@ -144,17 +144,13 @@ size_t ring_set_size_bytes(const struct ring_set *set)
 	return size;
 }
 
-bool ring_set_samples_nearly_full(const struct ring_set *set)
+size_t ring_set_most_samples_bytes(const struct ring_set *set)
 {
-	for (size_t i = 0; i < set->n_cpus; i++) {
-		const struct ring *ring = &set->rings[i];
-		uint64_t used = ring_head(ring) - ring_tail(ring);
+	size_t most = 0;
 
-		/* A quarter, as it may have filled during a sweep that then freed some of it. */
-		if (used > 0 && used + MAX(ring->size / 4, RECORD_MAX_BYTES) > ring->size)
-			return true;
-	}
-	return false;
+	for (size_t i = 0; i < set->n_cpus; i++)
+		most = MAX(most, ring_head(&set->rings[i]) - ring_tail(&set->rings[i]));
+	return most;
 }
 
 static uint64_t newest_time_ns(const struct ring *ring, uint64_t head)

@@ -38,8 +38,8 @@ void ring_set_free(struct ring_set *set);
 
 /* The locked memory of all rings. */
 size_t ring_set_size_bytes(const struct ring_set *set);
-/* Whether a sample ring is so full that the kernel may have dropped samples. */
-bool ring_set_samples_nearly_full(const struct ring_set *set);
+/* What waits in the fullest sample ring. */
+size_t ring_set_most_samples_bytes(const struct ring_set *set);
 /*
  * The time after which a full sideband ring may have dropped records, or UINT64_MAX. The kernel's
  * LOST record comes too late for the samples in between, and only once something else happens.

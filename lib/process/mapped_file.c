@@ -163,55 +163,77 @@ static bool may_pin(const struct binary_cache *binaries)
 	return binaries->n_pinned + work_queue_pending(binaries->loaders) < MAX_PINS;
 }
 
-/* The entry for the file as it is now: known, if that has not changed. */
-static struct mapped_file *check_file(struct mapped_file_table *table, struct mapped_file *known,
-				      const struct file_key *key, size_t key_size, uint32_t pid,
-				      const struct file_locator *where)
+/* Whether the entry stands for a mapping made at the time. If so, its path will find it again. */
+static bool still_holds(const struct mapped_file_table *table, struct mapped_file *file,
+			const struct file_locator *where, uint64_t time_ns)
 {
-	struct file_stamp stamp = {};
-	_cleanup_close_ int fd = where->inode ? file_locator_peek(where, &stamp) : -1;
-	bool unchanged = fd >= 0 && known && known->binary &&
-			 memcmp(&known->binary->stamp, &stamp, sizeof(stamp)) == 0;
-	struct mapped_file *file = known;
+	struct file_locator at_path = *where;
+	_cleanup_close_ int fd = -1;
+	struct file_stamp stamp;
 
-	if (!unchanged) {
-		if (known)
-			unlist(table, known);
-		file = add_file(table, key, key_size, where);
-		if (!file)
-			return NULL;
-	}
-	if (unchanged || (fd >= 0 && file_locator_matches(where, &stamp))) {
+	if (!where->inode)
+		return file->has_content == has_content(where);
+	if (time_ns <= file->checked_ns)
+		return true;
+	at_path.path = file->path;
+	if (!file->binary || (fd = file_locator_peek(&at_path, &stamp)) < 0 ||
+	    memcmp(&file->binary->stamp, &stamp, sizeof(stamp)) != 0)
+		return false;
+	file->checked_ns = table->binaries.now_ns;
+	return true;
+}
+
+static void take_hold(struct mapped_file_table *table, struct mapped_file *file, uint32_t pid,
+		      struct file_locator where)
+{
+	_cleanup_close_ int fd = -1;
+	struct file_stamp stamp;
+
+	where.path = file->path;
+	fd = file_locator_peek(&where, &stamp);
+	if (fd >= 0 && file_locator_matches(&where, &stamp)) {
 		bool crowded = !may_pin(&table->binaries);
 
 		attach(table, file, &stamp, take_fd(fd), pid);
 		if (crowded)
 			binary_cache_unpin_process(&table->binaries, pid);
-	} else if (file->has_content && where->inode && may_pin(&table->binaries)) {
-		start_search(table, file, pid, where);
+	} else if (may_pin(&table->binaries)) {
+		start_search(table, file, pid, &where);
 	}
-	return file;
 }
 
-struct mapped_file *mapped_file_get(struct mapped_file_table *table, uint32_t pid,
-				    const struct file_locator *where)
+bool mapped_file_is_familiar(struct mapped_file_table *table, const struct file_locator *where,
+			     uint64_t time_ns)
 {
-	struct file_locator cleaned = *where;
-	uint64_t now_ns = table->binaries.now_ns;
 	struct mapped_file *file;
 	struct file_key key;
 	size_t key_size = make_key(where, &key);
 
-	cleaned.path = key.path;
 	HASH_FIND(hh, table->files, &key, key_size, file);
-	if (!file ||
-	    (where->inode ? file->checked_ns != now_ns : file->has_content != has_content(where)))
-		file = check_file(table, file, &key, key_size, pid, &cleaned);
-	if (!file)
-		return NULL;
+	/* Anonymous code is always news: its names must be followed from the start. */
+	return file && file->has_content && still_holds(table, file, where, time_ns);
+}
+
+struct mapped_file *mapped_file_get(struct mapped_file_table *table, uint32_t pid,
+				    const struct file_locator *where, uint64_t time_ns)
+{
+	struct mapped_file *file;
+	struct file_key key;
+	size_t key_size = make_key(where, &key);
+
+	HASH_FIND(hh, table->files, &key, key_size, file);
+	if (!file || !still_holds(table, file, where, time_ns)) {
+		if (file)
+			unlist(table, file);
+		file = add_file(table, &key, key_size, where);
+		if (!file)
+			return NULL;
+		file->checked_ns = table->binaries.now_ns;
+		if (file->has_content && where->inode)
+			take_hold(table, file, pid, *where);
+	}
 	if (file->binary && file->binary->pin_fd >= 0)
 		file->binary->pinned_by = pid;
-	file->checked_ns = now_ns;
 	file->refs++;
 	return file;
 }

@@ -41,9 +41,13 @@ enum mapped_file_state {
 	MAPPED_FILE_MISSING,
 };
 
-/* A reference, or NULL when out of memory. Takes hold of the file while its process lives. */
+/* Whether a mapping made at the time is of a known file that is unchanged, and so can be told
+ * later. */
+bool mapped_file_is_familiar(struct mapped_file_table *table, const struct file_locator *where,
+			     uint64_t time_ns);
+/* A reference, or NULL when out of memory. Takes hold of a new file while its process lives. */
 struct mapped_file *mapped_file_get(struct mapped_file_table *table, uint32_t pid,
-				    const struct file_locator *where);
+				    const struct file_locator *where, uint64_t time_ns);
 /* Accepts NULL. */
 void mapped_file_put(struct mapped_file *file);
 

@@ -102,7 +102,8 @@ static void scan_mapping(struct process_table *table, const struct thread *threa
 	where.device = makedev(major, minor);
 	where.path = line[path_at] ? line + path_at : "//anon";
 
-	mapping.file = mapped_file_get(table->files, thread->process->pid, &where);
+	mapping.file = mapped_file_get(table->files, thread->process->pid, &where,
+				       table->files->binaries.now_ns);
 	if (!mapping.file)
 		return;
 	address_space_add(space, &mapping);

@@ -10,14 +10,12 @@
 #include "capture/leader_sampling.h"
 #include "capture/perf_clock.h"
 #include "record/flight_recorder.h"
+#include "record/sideband.h"
 
 #define TICK_NS NS_PER_SEC
-#define HURRIED_TICK_NS                                                           \
-	(100 * NS_PER_MS) /* while samples wait, so that they are not a tick late \
-			   */
+/* While samples wait, so that they are not a tick late. */
+#define HURRIED_TICK_NS (100 * NS_PER_MS)
 #define CPU_CHECK_INTERVAL_NS (3 * NS_PER_SEC)
-/* Short enough to catch a process that lives 20 ms, long enough to batch a storm of them. */
-#define SIDEBAND_PAUSE_NS (8 * NS_PER_MS)
 #define ARCHIVE_PATIENCE_NS (20 * NS_PER_SEC)
 #define DRAIN_NICENESS (-10)
 
@@ -30,24 +28,26 @@ enum {
 	POLL_RINGS
 };
 
-static uint64_t next_deadline_ns(const struct recording *r)
+static uint64_t sweep_deadline_ns(const struct recording *r)
 {
-	uint64_t deadline_ns = MIN(r->timers.tick_ns, r->timers.follow_up_ns);
+	uint64_t deadline_ns = MIN(r->timers.tick_ns, r->pacer.sweep_at_ns);
 
 	deadline_ns = MIN(deadline_ns, counting_deadline_ns(&r->counting));
-	if (!r->request.active)
-		deadline_ns = MIN(deadline_ns, r->timers.end_ns);
-	return deadline_ns;
+	return r->request.active ? deadline_ns : MIN(deadline_ns, r->timers.end_ns);
 }
 
 static void sleep_until_needed(struct recording *r)
 {
-	size_t n_polled = POLL_RINGS + r->rings->n_cpus * (r->timers.sideband_muted ? 1 : 2);
-	uint64_t deadline_ns = next_deadline_ns(r), now_ns = perf_clock_now_ns();
+	size_t n_cpus = r->rings->n_cpus;
+	uint64_t deadline_ns = MIN(sweep_deadline_ns(r), r->pacer.follow_up_ns);
+	uint64_t now_ns = perf_clock_now_ns();
 	struct timespec timeout = timespec_from_ns(deadline_ns - MIN(now_ns, deadline_ns));
+	bool hears_samples = !r->flight_recorder && r->pacer.sweep_at_ns == UINT64_MAX;
 
+	for (size_t i = 0; i < n_cpus; i++)
+		r->polled[POLL_RINGS + i].fd = hears_samples ? r->rings->fds[i] : -1;
 	r->polled[POLL_JIT_NAMES].events = r->request.active ? POLLIN : 0;
-	ppoll(r->polled, n_polled, &timeout, NULL);
+	ppoll(r->polled, POLL_RINGS + n_cpus * (r->pacer.sideband_muted ? 1 : 2), &timeout, NULL);
 }
 
 static void begin_request(struct recording *r, enum recording_request kind, bool by_caller)
@@ -88,27 +88,38 @@ static bool take_request(struct recording *r)
 	return r->request.active;
 }
 
-/*
- * After news of processes, listen again only after a pause. And while a new file is held but not
- * yet sampled, look at the samples early: it might be rewritten the moment its process exits.
- */
-static void plan_follow_up(struct recording *r, bool heard_sideband, uint64_t now_ns)
+static bool holds_files(const struct recording *r)
 {
-	struct drain_timers *t = &r->timers;
+	return r->pipeline->context.files.binaries.n_pinned > 0;
+}
 
-	if (heard_sideband && !(t->sideband_muted && now_ns < t->follow_up_ns)) {
-		t->sideband_muted = true;
-		t->follow_up_delay_ns = SIDEBAND_PAUSE_NS;
-		t->follow_up_ns = now_ns + t->follow_up_delay_ns;
-	} else if (now_ns >= t->follow_up_ns) {
-		bool holds_files = r->pipeline->context.files.binaries.n_pinned > 0;
+/* Most news is of familiar programs, and can stay in its ring until the samples are due. */
+static bool glance_suffices(struct recording *r, uint64_t now_ns)
+{
+	enum glance glance;
 
-		t->sideband_muted = false;
-		t->follow_up_delay_ns *= 2;
-		t->follow_up_ns = holds_files && t->follow_up_delay_ns < TICK_NS / 2 ?
-					  now_ns + t->follow_up_delay_ns :
-					  UINT64_MAX;
-	}
+	if (r->request.active || r->flight_recorder || now_ns >= sweep_deadline_ns(r) ||
+	    holds_files(r))
+		return false;
+	for (size_t i = 0; i < POLL_RINGS + r->rings->n_cpus; i++)
+		if (r->polled[i].revents)
+			return false;
+
+	pipeline_wake(r->pipeline, now_ns);
+	glance = ring_merge_glance(r->merge, sideband_can_wait, &r->pipeline->context);
+	if (glance != GLANCE_URGENT)
+		pacer_note_sideband(&r->pacer, glance == GLANCE_ROUTINE, false, now_ns);
+	return glance != GLANCE_URGENT;
+}
+
+static void gauge_sample_rings(struct recording *r, uint64_t now_ns)
+{
+	double size = (double)r->rings->sample_bytes,
+	       used = (double)ring_set_most_samples_bytes(r->rings);
+
+	/* A quarter to spare, as it may have filled during a sweep that then freed some of it. */
+	r->ring_was_full |= used > 0 && used + MAX(size / 4, RECORD_MAX_BYTES) > size;
+	pacer_note_sweep(&r->pacer, used / size, now_ns);
 }
 
 /* Returns the time up to which every record has been dealt with. */
@@ -121,7 +132,8 @@ static uint64_t sweep(struct recording *r, uint64_t now_ns, bool request_is_new)
 
 	if (r->leader_sampling)
 		sink = leader_sampling_sink(r->leader_sampling);
-	r->ring_was_full |= !r->flight_recorder && ring_set_samples_nearly_full(r->rings);
+	if (!r->flight_recorder)
+		gauge_sample_rings(r, now_ns);
 	pipeline_wake(r->pipeline, now_ns);
 	if (full_since_ns != UINT64_MAX)
 		pipeline_request_rescan(r->pipeline, full_since_ns);
@@ -129,7 +141,8 @@ static uint64_t sweep(struct recording *r, uint64_t now_ns, bool request_is_new)
 		segmenter_add_lost(&r->segmenter, 1); /* at the least */
 		pipeline_request_rescan(r->pipeline, now_ns);
 	}
-	plan_follow_up(r, r->pipeline->n_sideband != n_sideband, now_ns);
+	pacer_note_sideband(&r->pacer, r->pipeline->n_sideband != n_sideband, holds_files(r),
+			    now_ns);
 	if (!r->flight_recorder)
 		return pipeline_advance(r->pipeline, now_ns);
 
@@ -289,6 +302,8 @@ static void *drain(void *argument)
 		sleep_until_needed(r);
 		request_is_new = take_request(r);
 		now_ns = perf_clock_now_ns();
+		if (glance_suffices(r, now_ns))
+			continue;
 		done_ns = sweep(r, now_ns, request_is_new);
 		counting_tick(&r->counting, now_ns);
 		if (now_ns >= r->timers.tick_ns)
@@ -318,9 +333,8 @@ int drain_start(struct recording *r, struct error *err)
 	r->polled[POLL_LOADERS].fd = work_queue_fd(context->files.binaries.loaders);
 	r->polled[POLL_ARCHIVIST].fd = work_queue_fd(context->archivist.queue);
 	r->polled[POLL_JIT_NAMES].fd = jit_names_fd(context->processes.jit_names);
-	for (size_t i = 0; i < 2 * n_cpus; i++)
-		r->polled[POLL_RINGS + i].fd =
-			r->flight_recorder && i < n_cpus ? -1 : r->rings->fds[i];
+	for (size_t i = n_cpus; i < 2 * n_cpus; i++)
+		r->polled[POLL_RINGS + i].fd = r->rings->fds[i];
 	for (size_t i = 0; i < POLL_RINGS + 2 * n_cpus; i++)
 		r->polled[i].events = POLLIN;
 
@@ -328,9 +342,8 @@ int drain_start(struct recording *r, struct error *err)
 	r->timers = (struct drain_timers){
 		.tick_ns = now_ns + TICK_NS,
 		.end_ns = duration_ns ? now_ns + duration_ns : UINT64_MAX,
-		.follow_up_ns = now_ns + SIDEBAND_PAUSE_NS,
-		.follow_up_delay_ns = SIDEBAND_PAUSE_NS,
 	};
+	pacer_init(&r->pacer, plan_ring_span_ns(&r->plan, r->rings), now_ns);
 	result = thread_start("pk-drain", drain, r, &r->thread);
 	if (result < 0)
 		return error_set(err, result, "cannot start a thread");

@@ -6,14 +6,13 @@
 #include <pthread.h>
 
 #include "record/counting.h"
+#include "record/pacer.h"
 #include "record/pipeline.h"
 #include "record/recording.h"
 #include "record/target.h"
 
 struct drain_timers {
 	uint64_t tick_ns, cpu_check_ns, end_ns;
-	uint64_t follow_up_ns, follow_up_delay_ns; /* an early sweep after news of processes */
-	bool sideband_muted;
 };
 
 struct recording {
@@ -35,6 +34,7 @@ struct recording {
 	enum recording_state state;
 	struct pollfd *polled;
 	struct drain_timers timers;
+	struct pacer pacer;
 	struct {
 		bool active, by_caller;
 		enum recording_request kind;

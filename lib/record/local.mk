@@ -16,6 +16,8 @@ libperfkeep_a_SOURCES += \
 	lib/record/flight_recorder.h \
 	lib/record/options.c \
 	lib/record/options.h \
+	lib/record/pacer.c \
+	lib/record/pacer.h \
 	lib/record/pipeline.c \
 	lib/record/pipeline.h \
 	lib/record/plan.c \

@@ -331,6 +331,19 @@ int plan_complete(struct plan *plan, const struct recording_options *options,
 	return r < 0 ? r : complete_events(plan, options, rings, err);
 }
 
+uint64_t plan_ring_span_ns(const struct plan *plan, const struct ring_set *rings)
+{
+	/* Only clocks keep their rate, and only a stack copy fixes a sample's size. */
+	for (size_t i = 0; i < plan->events.count; i++)
+		if (!sampler_is_clock(&plan->events.events[i].attr) ||
+		    !plan->events.events[i].attr.sample_stack_user)
+			return 0;
+	return rings->sample_bytes /
+	       MIN(plan->events.events[0].attr.sample_stack_user + 4 * CHAIN_SAMPLE_BYTES,
+		   RECORD_MAX_BYTES) *
+	       NS_PER_SEC / MAX(total_rate_hz(plan), 1);
+}
+
 bool plan_samples_kernel(const struct plan *plan)
 {
 	for (size_t i = 0; i < plan->events.count; i++)

@@ -34,6 +34,9 @@ int plan_complete(struct plan *plan, const struct recording_options *options,
 		  const struct target *target, const struct ring_set *rings,
 		  const struct perf_opener *opener, struct error *err);
 
+/* The least time in which a sample ring can fill, or 0 if that depends on the workload. */
+uint64_t plan_ring_span_ns(const struct plan *plan, const struct ring_set *rings);
+
 void plan_note(struct plan *plan, const char *format, ...) _printf_(2, 3);
 bool plan_samples_kernel(const struct plan *plan);
 void plan_done(struct plan *plan);

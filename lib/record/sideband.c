@@ -25,26 +25,49 @@ static bool is_ours(uint32_t pid, uint32_t tid)
 	return (int32_t)pid > 0 && (int32_t)tid > 0;
 }
 
-struct mapped_file *sideband_hold_file(struct context *context,
-				       const struct perf_event_header *record)
+/* NULL unless the record is an MMAP2 that we can use. */
+static const struct mmap2_body *locate(const struct context *context,
+				       const struct perf_event_header *record,
+				       struct file_locator *ret)
 {
-	struct file_locator where = {};
-	const struct mmap2_body *mmap = record->type == PERF_RECORD_MMAP2 ?
-						body_of(record, sizeof(*mmap), &where.path) :
-						NULL;
+	const char *path = NULL;
+	const struct mmap2_body *mmap =
+		record->type == PERF_RECORD_MMAP2 ? body_of(record, sizeof(*mmap), &path) : NULL;
 
 	if (!mmap || !is_ours(mmap->pid, mmap->tid) || mmap->start + mmap->length <= mmap->start)
 		return NULL;
-	where.tid = mmap->tid;
-	where.start = mmap->start;
-	where.end = mmap->start + mmap->length;
+	*ret = (struct file_locator){
+		.tid = mmap->tid,
+		.start = mmap->start,
+		.end = mmap->start + mmap->length,
+		.mapped_ns = record_time_ns(record) + context->segmenter->wall_offset_ns,
+		.path = path,
+	};
 	/* Some kernels hand us a build id in their place while another profiler asks for those. */
 	if (!(record->misc & PERF_RECORD_MISC_MMAP_BUILD_ID)) {
-		where.device = makedev(mmap->major, mmap->minor);
-		where.inode = mmap->inode;
+		ret->device = makedev(mmap->major, mmap->minor);
+		ret->inode = mmap->inode;
 	}
-	where.mapped_ns = record_time_ns(record) + context->segmenter->wall_offset_ns;
-	return mapped_file_get(&context->files, mmap->pid, &where);
+	return mmap;
+}
+
+bool sideband_can_wait(void *userdata, const struct perf_event_header *record)
+{
+	struct context *context = userdata;
+	struct file_locator where;
+
+	return !locate(context, record, &where) ||
+	       mapped_file_is_familiar(&context->files, &where, record_time_ns(record));
+}
+
+struct mapped_file *sideband_hold_file(struct context *context,
+				       const struct perf_event_header *record)
+{
+	struct file_locator where;
+	const struct mmap2_body *mmap = locate(context, record, &where);
+
+	return mmap ? mapped_file_get(&context->files, mmap->pid, &where, record_time_ns(record)) :
+		      NULL;
 }
 
 static void apply_mmap(struct process_table *table, const struct perf_event_header *record,

@@ -4,6 +4,8 @@
 
 #include "record/context.h"
 
+/* Whether nothing is lost if the record stays in its ring for a while. userdata is the context. */
+bool sideband_can_wait(void *userdata, const struct perf_event_header *record);
 /*
  * For an MMAP2, a reference to its file; otherwise NULL. Call it as soon as the record arrives,
  * even if it is applied later: its process may not live long.

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
-"""Debian's packages for another architecture or release, unpacked without a change to this system."""
+"""Debian's packages for another architecture or release, unpacked beside this system."""
 
 import os
 import tempfile

@@ -19,6 +19,7 @@ PACKAGES = {"bookworm-backports": ["linux-perf"], "sid": ["hotspot", "linux-perf
 def unpacked(root: Path, program: str) -> list[object]:
     """Runs a program on the libraries of its own release."""
     libraries = [root / "usr/lib/x86_64-linux-gnu", root / "lib/x86_64-linux-gnu"]
+    libraries.append(libraries[0] / "libproxy")
     loader = next(path for lib in libraries if (path := lib / "ld-linux-x86-64.so.2").exists())
     return [loader, "--library-path", ":".join(map(str, libraries)), next(root.glob(program))]
 

@@ -26,7 +26,7 @@ static int tear_down(_unused_ void **state)
 /* Anonymous, so that no file is looked for. */
 static struct mapped_file *file_named(const char *name)
 {
-	return mapped_file_get(&files, 1, &(struct file_locator){ .path = name });
+	return mapped_file_get(&files, 1, &(struct file_locator){ .path = name }, 0);
 }
 
 static void map(struct thread *thread, uint64_t start, const char *name)
