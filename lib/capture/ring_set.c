@@ -10,8 +10,8 @@
 #include "capture/records.h"
 #include "capture/refusal.h"
 
-/* Some 100 execs. */
-#define SIDEBAND_BYTES (128 * KIB)
+/* Some 200 execs: more than a CPU can do between two looks at it. */
+#define SIDEBAND_BYTES (256 * KIB)
 #define SIDEBAND_RECORD_MAX_BYTES (PATH_MAX + 256)
 #define SMALLEST_RING_BYTES (16 * KIB)
 
@@ -67,7 +67,7 @@ static int open_rings(struct ring_set *set, const struct ring_set_config *config
 		int r;
 
 		if (sideband)
-			size = set->shrunk ? MIN(size, SIDEBAND_BYTES) : SIDEBAND_BYTES;
+			size = set->shrunk ? MIN(size / 2, SIDEBAND_BYTES) : SIDEBAND_BYTES;
 		else if (!cpu_list_has(config->sampled_cpus, request.cpu))
 			size = 0;
 		size = MAX(size, (size_t)getpagesize());

@@ -13,7 +13,8 @@
 #define WINDOW_BYTES (UINT64_C(1) << WINDOW_LOG)
 /* perf fails on a record that does not complete a block, so even noise must fit in one. */
 #define BLOCK_BYTES (60 * KIB)
-#define FLUSH_BYTES (BLOCK_BYTES - 2 * KIB)
+/* Several blocks at a time, since the first finds every cache cold. */
+#define FLUSH_BYTES (8 * BLOCK_BYTES - 2 * KIB)
 #define LARGEST_RECORD_BYTES (64 * KIB)
 
 static int configure(struct compressor *c)

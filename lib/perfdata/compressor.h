@@ -41,7 +41,7 @@ static inline void *compressor_next(const struct compressor *c)
 	return c->next;
 }
 
-/* What is left of the block being filled. */
+/* What may be added before the next flush. */
 static inline size_t compressor_room_bytes(const struct compressor *c)
 {
 	return c->flush_at - c->next;

@@ -189,6 +189,7 @@ static void take_hold(struct mapped_file_table *table, struct mapped_file *file,
 	_cleanup_close_ int fd = -1;
 	struct file_stamp stamp;
 
+	table->added_ns = table->binaries.now_ns;
 	where.path = file->path;
 	fd = file_locator_peek(&where, &stamp);
 	if (fd >= 0 && file_locator_matches(&where, &stamp)) {
@@ -198,6 +199,7 @@ static void take_hold(struct mapped_file_table *table, struct mapped_file *file,
 		if (crowded)
 			binary_cache_unpin_process(&table->binaries, pid);
 	} else if (may_pin(&table->binaries)) {
+		table->searched_ns = table->binaries.now_ns;
 		start_search(table, file, pid, &where);
 	}
 }

@@ -32,6 +32,8 @@ struct mapped_file_table {
 	struct binary_cache binaries;
 	struct mapped_file *files;
 	struct mapped_file *searching; /* each holds a reference */
+	uint64_t added_ns; /* when a file last was new */
+	uint64_t searched_ns; /* when a new one last was not at its path in our root */
 };
 
 enum mapped_file_state {

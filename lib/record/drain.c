@@ -93,6 +93,19 @@ static bool holds_files(const struct recording *r)
 	return r->pipeline->context.files.binaries.n_pinned > 0;
 }
 
+static void note_sideband(struct recording *r, bool any, uint64_t now_ns)
+{
+	const struct mapped_file_table *files = &r->pipeline->context.files;
+	const struct sideband_news news = {
+		.any = any,
+		.new_files = files->added_ns == now_ns,
+		.holds_files = holds_files(r),
+		.searched_ns = files->searched_ns,
+	};
+
+	pacer_note_sideband(&r->pacer, &news, now_ns);
+}
+
 /* Most news is of familiar programs, and can stay in its ring until the samples are due. */
 static bool glance_suffices(struct recording *r, uint64_t now_ns)
 {
@@ -108,7 +121,7 @@ static bool glance_suffices(struct recording *r, uint64_t now_ns)
 	pipeline_wake(r->pipeline, now_ns);
 	glance = ring_merge_glance(r->merge, sideband_can_wait, &r->pipeline->context);
 	if (glance != GLANCE_URGENT)
-		pacer_note_sideband(&r->pacer, glance == GLANCE_ROUTINE, false, now_ns);
+		note_sideband(r, glance == GLANCE_ROUTINE, now_ns);
 	return glance != GLANCE_URGENT;
 }
 
@@ -141,8 +154,7 @@ static uint64_t sweep(struct recording *r, uint64_t now_ns, bool request_is_new)
 		segmenter_add_lost(&r->segmenter, 1); /* at the least */
 		pipeline_request_rescan(r->pipeline, now_ns);
 	}
-	pacer_note_sideband(&r->pacer, r->pipeline->n_sideband != n_sideband, holds_files(r),
-			    now_ns);
+	note_sideband(r, r->pipeline->n_sideband != n_sideband, now_ns);
 	if (!r->flight_recorder)
 		return pipeline_advance(r->pipeline, now_ns);
 

@@ -2,9 +2,13 @@
 #include "record/pacer.h"
 
 #include "base/clock.h"
+#include "base/macros.h"
 
 /* Short enough to catch a process that lives 20 ms, long enough to batch a storm of them. */
-#define SIDEBAND_PAUSE_NS (10 * NS_PER_MS)
+#define SHORTEST_PAUSE_NS (10 * NS_PER_MS)
+/* While only familiar programs start, on a host whose files can all be found by their paths. */
+#define LONGEST_PAUSE_NS (80 * NS_PER_MS)
+#define HASTE_NS NS_PER_MIN
 #define LONGEST_FOLLOW_UP_NS (500 * NS_PER_MS)
 
 void pacer_init(struct pacer *pacer, uint64_t ring_span_ns, uint64_t now_ns)
@@ -13,8 +17,8 @@ void pacer_init(struct pacer *pacer, uint64_t ring_span_ns, uint64_t now_ns)
 		.ring_span_ns = ring_span_ns,
 		.swept_ns = now_ns,
 		.sweep_at_ns = UINT64_MAX,
-		.follow_up_ns = now_ns + SIDEBAND_PAUSE_NS,
-		.follow_up_delay_ns = SIDEBAND_PAUSE_NS,
+		.follow_up_ns = now_ns + SHORTEST_PAUSE_NS,
+		.follow_up_delay_ns = SHORTEST_PAUSE_NS,
 	};
 }
 
@@ -35,22 +39,33 @@ void pacer_note_sweep(struct pacer *pacer, double fullness, uint64_t now_ns)
 	pacer->sweep_at_ns = busy ? now_ns + span_ns * 3 / 5 : UINT64_MAX;
 }
 
-/* A new file might be rewritten the moment its process exits, so its first samples are sought
- * early. */
-void pacer_note_sideband(struct pacer *pacer, bool heard, bool holds_files, uint64_t now_ns)
+static void follow_up_in(struct pacer *pacer, uint64_t delay_ns, uint64_t now_ns)
 {
-	bool due = now_ns >= pacer->follow_up_ns;
+	pacer->follow_up_delay_ns = delay_ns;
+	pacer->follow_up_ns = now_ns + delay_ns;
+	/* Rather with the next sweep than on a wake-up of its own just before. */
+	if (delay_ns == LONGEST_PAUSE_NS && pacer->sweep_at_ns < pacer->follow_up_ns + delay_ns / 2)
+		pacer->follow_up_ns = pacer->sweep_at_ns;
+}
 
-	if (heard && (due || !pacer->sideband_muted)) {
+void pacer_note_sideband(struct pacer *pacer, const struct sideband_news *news, uint64_t now_ns)
+{
+	uint64_t longer_ns = 2 * pacer->follow_up_delay_ns;
+	bool due = now_ns >= pacer->follow_up_ns;
+	bool needs_haste =
+		news->new_files || (news->searched_ns && now_ns - news->searched_ns < HASTE_NS);
+
+	if (news->any && (due || !pacer->sideband_muted || news->new_files)) {
 		pacer->sideband_muted = true;
-		pacer->follow_up_delay_ns = SIDEBAND_PAUSE_NS;
-		pacer->follow_up_ns = now_ns + pacer->follow_up_delay_ns;
+		follow_up_in(pacer,
+			     needs_haste ? SHORTEST_PAUSE_NS : MIN(longer_ns, LONGEST_PAUSE_NS),
+			     now_ns);
 	} else if (due) {
 		pacer->sideband_muted = false;
-		pacer->follow_up_delay_ns *= 2;
-		pacer->follow_up_ns =
-			holds_files && pacer->follow_up_delay_ns < LONGEST_FOLLOW_UP_NS ?
-				now_ns + pacer->follow_up_delay_ns :
-				UINT64_MAX;
+		pacer->follow_up_ns = UINT64_MAX;
+		/* A new file might be rewritten the moment its process exits: seek its samples
+		 * early. */
+		if (news->holds_files && longer_ns < LONGEST_FOLLOW_UP_NS)
+			follow_up_in(pacer, longer_ns, now_ns);
 	}
 }

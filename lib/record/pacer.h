@@ -16,8 +16,15 @@ struct pacer {
 	bool sideband_muted;
 };
 
+struct sideband_news {
+	bool any;
+	bool new_files;
+	bool holds_files; /* new ones that have not been sampled yet */
+	uint64_t searched_ns; /* when a file last had to be reached through its process, or 0 */
+};
+
 void pacer_init(struct pacer *pacer, uint64_t ring_span_ns, uint64_t now_ns);
 /* Before a sweep, with the share of the fullest sample ring that is in use. */
 void pacer_note_sweep(struct pacer *pacer, double fullness, uint64_t now_ns);
-/* After each look at the sideband. holds_files: some are new, and have not been sampled yet. */
-void pacer_note_sideband(struct pacer *pacer, bool heard, bool holds_files, uint64_t now_ns);
+/* After each look at the sideband. */
+void pacer_note_sideband(struct pacer *pacer, const struct sideband_news *news, uint64_t now_ns);

@@ -18,8 +18,7 @@ from harness.programs import background, gated_shell
 
 
 def family(pid: int) -> list[int]:
-    tasks = Path(f"/proc/{pid}/task").iterdir()
-    children = [int(n) for task in tasks for n in (task / "children").read_text().split()]
+    children = map(int, Path(f"/proc/{pid}/task/{pid}/children").read_text().split())
     return [pid] + [member for child in children for member in family(child)]
 
 
