@@ -10,6 +10,7 @@
 #define MAX_REPEATED_BYTES 1024
 /* The kernel wrote the ring on another CPU, so each line is a miss unless it is asked for early. */
 #define PREFETCH_BYTES 1024
+#define STACK_PREFETCH_BYTES 2048
 
 /* One ring's progress through a sweep. */
 struct reader {
@@ -59,6 +60,14 @@ void ring_merge_free(struct ring_merge *merge)
 	free(merge);
 }
 
+/* The CPU cannot foresee the leap to the next copy, whose length is at its far end. */
+static void prefetch_stack_copy(const struct ring *ring, uint64_t position, size_t size)
+{
+	for (size_t offset = 0; offset < STACK_PREFETCH_BYTES; offset += 64)
+		__builtin_prefetch(ring_at(ring, position + offset));
+	__builtin_prefetch(ring_at(ring, position + size - 16));
+}
+
 /* Finds the time of the reader's next record. False if it has none. */
 static inline bool peek(struct ring_merge *merge, struct reader *reader)
 {
@@ -83,8 +92,8 @@ static inline bool peek(struct ring_merge *merge, struct reader *reader)
 		return false;
 	}
 	reader->time_ns = *(const uint64_t *)ring_at(reader->ring, reader->position + time_offset);
-	/* After a stack copy the next record is too far off for the CPU to fetch it unasked. */
-	__builtin_prefetch(ring_at(reader->ring, reader->position + header->size));
+	if (unlikely(header->size > STACK_PREFETCH_BYTES) && left >= 2 * (uint64_t)header->size)
+		prefetch_stack_copy(reader->ring, reader->position + header->size, header->size);
 	return true;
 }
 

@@ -11,6 +11,7 @@
 #include "capture/perf_clock.h"
 #include "record/flight_recorder.h"
 #include "record/sideband.h"
+#include "unwind/unwinder.h"
 
 #define TICK_NS NS_PER_SEC
 /* While samples wait, so that they are not a tick late. */
@@ -18,6 +19,7 @@
 #define CPU_CHECK_INTERVAL_NS (3 * NS_PER_SEC)
 #define ARCHIVE_PATIENCE_NS (20 * NS_PER_SEC)
 #define DRAIN_NICENESS (-10)
+#define MANY_STACKS_BYTES (2.0 * MIB)
 
 /* The ring descriptors follow these. */
 enum {
@@ -133,6 +135,8 @@ static void gauge_sample_rings(struct recording *r, uint64_t now_ns)
 	/* A quarter to spare, as it may have filled during a sweep that then freed some of it. */
 	r->ring_was_full |= used > 0 && used + MAX(size / 4, RECORD_MAX_BYTES) > size;
 	pacer_note_sweep(&r->pacer, used / size, now_ns);
+	if (r->pipeline->samples.unwinder && used >= MANY_STACKS_BYTES)
+		unwinder_warm(r->pipeline->samples.unwinder);
 }
 
 /* Returns the time up to which every record has been dealt with. */

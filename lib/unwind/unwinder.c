@@ -94,6 +94,12 @@ void unwinder_free(struct unwinder *unwinder)
 	free(unwinder);
 }
 
+void unwinder_warm(const struct unwinder *unwinder)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(unwinder->cache); i += 64 / sizeof(unwinder->cache[0]))
+		(void)*(const volatile uint64_t *)&unwinder->cache[i].key;
+}
+
 /* A return address may lie past the end of its function, so the call stands for it. */
 static uint64_t frame_address(const struct frame *frame)
 {

@@ -52,7 +52,9 @@ class Recorder:
 
 @contextlib.contextmanager
 def perfkeep(directory: Path, options: Sequence[object]) -> Iterator[Recorder]:
-    with running_daemon(Path(tempfile.mkdtemp(dir=directory))) as daemon:
+    # Like perf, it is to keep the rate that it is given.
+    config = "[daemon]\ncpu-budget = off\n"
+    with running_daemon(Path(tempfile.mkdtemp(dir=directory)), config=config) as daemon:
 
         def stop() -> float:
             daemon("stop", "bench")
