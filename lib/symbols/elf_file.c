@@ -71,49 +71,53 @@ static int read_header(struct elf_file *elf, Elf64_Ehdr *ret)
 	return 0;
 }
 
-static int read_segments(struct elf_file *elf, uint64_t offset, size_t count)
+/* A table of headers, which are held in their 64-bit form whatever the file's class. */
+struct table_form {
+	size_t wide_size, narrow_size;
+	void (*widen)(void *wide, const void *narrow);
+};
+
+static void widen_segment(void *wide, const void *narrow)
 {
-	_cleanup_free_ Elf32_Phdr *narrow = NULL;
-	int r;
+	const Elf32_Phdr *p = narrow;
 
-	if (elf->is_64)
-		return read_bytes(elf, offset, count * sizeof(Elf64_Phdr), &elf->segments);
-	r = read_bytes(elf, offset, count * sizeof(*narrow), &narrow);
-	if (r < 0)
-		return r;
-	elf->segments = calloc(count + 1, sizeof(Elf64_Phdr));
-	if (!elf->segments)
-		return -ENOMEM;
-	for (size_t i = 0; i < count; i++) {
-		const Elf32_Phdr *p = &narrow[i];
-
-		elf->segments[i] = (Elf64_Phdr){ p->p_type,  p->p_flags,  p->p_offset, p->p_vaddr,
-						 p->p_paddr, p->p_filesz, p->p_memsz,  p->p_align };
-	}
-	return 0;
+	*(Elf64_Phdr *)wide = (Elf64_Phdr){ p->p_type,	p->p_flags,  p->p_offset, p->p_vaddr,
+					    p->p_paddr, p->p_filesz, p->p_memsz,  p->p_align };
 }
 
-static int read_section_table(struct elf_file *elf, uint64_t offset, size_t count)
+static void widen_section(void *wide, const void *narrow)
 {
-	_cleanup_free_ Elf32_Shdr *narrow = NULL;
+	const Elf32_Shdr *s = narrow;
+
+	*(Elf64_Shdr *)wide =
+		(Elf64_Shdr){ s->sh_name, s->sh_type, s->sh_flags, s->sh_addr,	    s->sh_offset,
+			      s->sh_size, s->sh_link, s->sh_info,  s->sh_addralign, s->sh_entsize };
+}
+
+static const struct table_form segment_form = { sizeof(Elf64_Phdr), sizeof(Elf32_Phdr),
+						widen_segment };
+static const struct table_form section_form = { sizeof(Elf64_Shdr), sizeof(Elf32_Shdr),
+						widen_section };
+
+/* The caller frees *ret. */
+static int read_table(const struct elf_file *elf, const struct table_form *form, uint64_t offset,
+		      size_t count, void *ret)
+{
+	_cleanup_free_ char *narrow = NULL;
+	char *wide;
 	int r;
 
 	if (elf->is_64)
-		return read_bytes(elf, offset, count * sizeof(Elf64_Shdr), &elf->sections);
-	r = read_bytes(elf, offset, count * sizeof(*narrow), &narrow);
+		return read_bytes(elf, offset, count * form->wide_size, ret);
+	r = read_bytes(elf, offset, count * form->narrow_size, &narrow);
 	if (r < 0)
 		return r;
-	elf->sections = calloc(count, sizeof(Elf64_Shdr));
-	if (!elf->sections)
+	wide = calloc(count + 1, form->wide_size);
+	if (!wide)
 		return -ENOMEM;
-	for (size_t i = 0; i < count; i++) {
-		const Elf32_Shdr *s = &narrow[i];
-
-		elf->sections[i] =
-			(Elf64_Shdr){ s->sh_name,      s->sh_type,   s->sh_flags, s->sh_addr,
-				      s->sh_offset,    s->sh_size,   s->sh_link,  s->sh_info,
-				      s->sh_addralign, s->sh_entsize };
-	}
+	for (size_t i = 0; i < count; i++)
+		form->widen(wide + i * form->wide_size, narrow + i * form->narrow_size);
+	*(void **)ret = wide;
 	return 0;
 }
 
@@ -124,7 +128,7 @@ static int read_sections(struct elf_file *elf, const Elf64_Ehdr *header)
 
 	if (header->e_shnum > MAX_SECTIONS || header->e_shstrndx >= header->e_shnum)
 		return -ENOEXEC;
-	r = read_section_table(elf, header->e_shoff, header->e_shnum);
+	r = read_table(elf, &section_form, header->e_shoff, header->e_shnum, &elf->sections);
 	if (r < 0)
 		return r;
 	names = &elf->sections[header->e_shstrndx];
@@ -173,7 +177,7 @@ static int read_headers(struct elf_file *elf)
 		return r;
 	if (header.e_phnum > MAX_SEGMENTS)
 		return -ENOEXEC;
-	r = read_segments(elf, header.e_phoff, header.e_phnum);
+	r = read_table(elf, &segment_form, header.e_phoff, header.e_phnum, &elf->segments);
 	if (r < 0)
 		return r;
 	elf->n_segments = header.e_phnum;

@@ -362,10 +362,3 @@ uint64_t symbol_table_address(const struct symbol_table *table, uint64_t positio
 	}
 	return position;
 }
-
-size_t symbol_table_size_bytes(const struct symbol_table *table)
-{
-	size_t entries = table->named.capacity + table->unnamed.capacity + table->aliases.capacity;
-
-	return sizeof(*table) + entries * sizeof(struct entry) + table->strings.capacity;
-}

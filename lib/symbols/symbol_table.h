@@ -44,5 +44,3 @@ bool symbol_table_find(const struct symbol_table *table, uint64_t position, stru
 bool symbol_table_position_of(const struct symbol_table *table, const char *name, uint64_t *ret);
 /* The address that nm and addr2line know a position by. */
 uint64_t symbol_table_address(const struct symbol_table *table, uint64_t position);
-/* The memory that it holds. */
-size_t symbol_table_size_bytes(const struct symbol_table *table);

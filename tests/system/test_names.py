@@ -232,6 +232,20 @@ def test_a_swapped_path_is_not_followed(build: Build, tmp_path: Path, swap: str)
     assert b"private_name" not in recorder.stored_bytes()
 
 
+@pytest.mark.skipif(os.uname().machine != "x86_64", reason="needs a 32-bit mode")
+def test_a_32_bit_program_is_named(session: Recorder, tmp_path: Path) -> None:
+    program = tmp_path / "narrow"
+    source = """
+        .globl _start; _start: mov $200000000, %ecx
+        .type narrow, @function; narrow: dec %ecx; jnz narrow; .size narrow, . - narrow
+        mov $1, %eax; xor %ebx, %ebx; int $0x80
+    """
+    run("gcc", "-m32", "-nostdlib", "-static", "-xassembler", "-", "-o", program, input=source)
+    session.record(program)
+    program.unlink()
+    assert_named(session.samples(), "narrow")
+
+
 def test_a_damaged_binary_costs_only_its_own_names(session: Recorder, build: Build) -> None:
     damaged, sound = build("damaged"), build("sound")
     image = bytearray(damaged.read_bytes())
