@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
-"""What convert and extract write, as go tool pprof and samply read it."""
+"""Queries against outside peers: go tool pprof, samply and the newest perf."""
 
+import collections
 import gzip
 import hashlib
 import json
@@ -12,8 +13,11 @@ from pathlib import Path
 from typing import Any
 
 import pytest
+from harness.debian import sysroot
 from harness.made_up import Store, Taken, steady
+from harness.perf import Perf
 from harness.programs import PATIENCE_S, PEERS, PERFKEEP, compile_workload, run
+from interop.test_other_readers import PACKAGES, unpacked
 
 SAMPLY = "samply-0.13.1-hb17b654_1"
 SAMPLY_URL = f"https://conda.anaconda.org/conda-forge/linux-64/{SAMPLY}.conda"
@@ -93,3 +97,26 @@ def test_samply_reads_an_uncompressed_extract(tmp_path: Path, recording: Path) -
     assert sum(thread["samples"]["length"] for thread in threads) == top(recording)["samples"]
     assert "paths" in {library["name"] for library in imported["libs"]}
     assert max(thread["stackTable"]["length"] for thread in threads) > 500
+
+
+@pytest.mark.root
+def test_the_newest_perf_writes_what_we_read_and_reads_our_bundle(tmp_path: Path) -> None:
+    newest = Perf(command=unpacked(sysroot("amd64", PACKAGES["sid"], "sid"), "usr/bin/perf"))
+    program, file = compile_workload("call_paths", tmp_path / "paths"), tmp_path / "perf.data"
+    newest("record", "-e", "cpu-clock:u", "-g", "-z", "--buildid-mmap", "-o", file, program, 0.3)
+    assert newest.count(file, "COMPRESSED2") > 0
+
+    def functions(perf: Perf, file: Path) -> dict[str, int]:
+        leaves = (sample.symbols[0] for sample in perf.samples(file))
+        return collections.Counter(name for name in leaves if name.startswith("function_"))
+
+    expected = functions(newest, file)
+    rows = [row for row in top(file)["rows"] if row["name"].startswith("function_") and row["self"]]
+    assert {row["name"]: row["self"] for row in rows} == expected and len(expected) > 100
+
+    run(PERFKEEP, "bundle", file, "-o", tmp_path / "case.tar")
+    run("tar", "xf", "case.tar", cwd=tmp_path)
+    program.unlink()
+    for command in (newest.command, ["perf"]):
+        perf = Perf(tmp_path / "case/symbols", command)
+        assert functions(perf, tmp_path / "case/perf.data") == expected
