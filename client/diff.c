@@ -33,7 +33,7 @@ static const char help[] =
 	"Options:\n"
 	"  --at TIME           split the selection there (default: 10 minutes on each side)\n"
 	"  --vs                what follows selects the second side; it keeps the first's\n"
-	"                      filters unless it gives its own, but not its times\n"
+	"                      filters and range unless it gives its own\n"
 	"  --flamegraph        write a differential flame graph instead of a table\n"
 	"  -o, --output FILE   write that flame graph to FILE\n" TABLE_HELP DEBUG_HELP;
 
@@ -117,6 +117,8 @@ static int parse_second_side(struct diff *diff, char *name, int argc, char **arg
 	*second = selected->selection;
 	if (second->n_pids == 0)
 		second->n_pids = first->n_pids;
+	if (second->n_files == 0 && !selected->since && !selected->until)
+		second->range = first->range;
 	if (second->n_files == 0 && !second->session) {
 		second->session = first->session;
 		second->files = first->files;
