@@ -33,6 +33,8 @@
 #define _printf_(format_index, first_index) \
 	__attribute__((format(printf, format_index, first_index)))
 #define _unused_ __attribute__((unused))
+/* gcc drops the call to a function that only prefetches, unless it is inlined first. */
+#define _always_inline_ inline __attribute__((always_inline))
 
 #define KIB UINT64_C(1024)
 #define MIB (1024 * KIB)

@@ -164,16 +164,20 @@ unsigned work_queue_pending(const struct work_queue *queue)
 	return queue->n_pending;
 }
 
-bool work_queue_settle(struct work_queue *queue, uint64_t patience_ns)
+bool work_queue_await(struct work_queue *queue, uint64_t patience_ns)
 {
 	const struct timespec patience = timespec_from_ns(patience_ns);
+	struct pollfd done = { .fd = queue->done_fd, .events = POLLIN };
 
-	while (queue->n_pending) {
-		struct pollfd done = { .fd = queue->done_fd, .events = POLLIN };
-
-		if (ppoll(&done, 1, &patience, NULL) == 0)
-			return false;
-		work_queue_collect(queue);
-	}
+	if (queue->n_pending == 0 || ppoll(&done, 1, &patience, NULL) == 0)
+		return false;
+	work_queue_collect(queue);
 	return true;
+}
+
+bool work_queue_settle(struct work_queue *queue, uint64_t patience_ns)
+{
+	while (work_queue_await(queue, patience_ns))
+		;
+	return queue->n_pending == 0;
 }

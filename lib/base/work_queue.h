@@ -33,5 +33,7 @@ int work_queue_fd(const struct work_queue *queue);
 void work_queue_collect(struct work_queue *queue);
 /* Jobs submitted and not yet collected. */
 unsigned work_queue_pending(const struct work_queue *queue);
+/* Waits for a job to finish, and collects. Returns false if none is pending or does so in time. */
+bool work_queue_await(struct work_queue *queue, uint64_t patience_ns);
 /* Collects until nothing is pending. Returns false if no job finishes for patience_ns. */
 bool work_queue_settle(struct work_queue *queue, uint64_t patience_ns);

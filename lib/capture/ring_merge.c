@@ -61,11 +61,12 @@ void ring_merge_free(struct ring_merge *merge)
 }
 
 /* The CPU cannot foresee the leap to the next copy, whose length is at its far end. */
-static void prefetch_stack_copy(const struct ring *ring, uint64_t position, size_t size)
+static _always_inline_ void prefetch_stack_copy(const struct ring *ring, uint64_t position,
+						size_t size)
 {
+	__builtin_prefetch(ring_at(ring, position + size - 16));
 	for (size_t offset = 0; offset < STACK_PREFETCH_BYTES; offset += 64)
 		__builtin_prefetch(ring_at(ring, position + offset));
-	__builtin_prefetch(ring_at(ring, position + size - 16));
 }
 
 /* Finds the time of the reader's next record. False if it has none. */

@@ -4,6 +4,7 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "capture/event_ids.h"
+#include "capture/perf_clock.h"
 #include "event/event.h"
 #include "process/jit_names.h"
 #include "process/proc_scan.h"
@@ -238,6 +239,18 @@ static void push_sideband(struct pipeline *p, const struct perf_event_header *re
 	mapped_file_put(file);
 }
 
+/* Most files load within a millisecond, which is cheaper to sit out than to copy stacks for. */
+static bool write_after_short_wait(struct pipeline *p, const struct sample *sample, int event)
+{
+	uint64_t until_ns = p->context.files.binaries.now_ns + p->config.spare_ns, now_ns;
+
+	while ((now_ns = perf_clock_now_ns()) < until_ns &&
+	       work_queue_await(p->context.files.binaries.loaders, until_ns - now_ns))
+		if (write_sample(p, sample, event, true))
+			return true;
+	return false;
+}
+
 static void push(void *context, const struct perf_event_header *record)
 {
 	struct pipeline *p = context;
@@ -251,7 +264,8 @@ static void push(void *context, const struct perf_event_header *record)
 	p->samples.repeatable = NULL;
 	event = parse(p, record, &sample);
 	if (event < 0 ||
-	    (likely(!backlog_first(&p->backlog)) && write_sample(p, &sample, event, true)))
+	    (likely(!backlog_first(&p->backlog)) &&
+	     (write_sample(p, &sample, event, true) || write_after_short_wait(p, &sample, event))))
 		return;
 	if (!postpone(p, record, &sample, NULL))
 		write_sample(p, &sample, event, false);

@@ -20,6 +20,7 @@ struct pipeline_config {
 	const char *symbols_directory;
 	enum symbol_archive_kind archive_kind;
 	const char *unit; /* the only one to keep, or NULL */
+	uint64_t spare_ns; /* of each wake-up: the rings can bear a wait this long for a file */
 	bool unwinds;
 	bool whole_host; /* the sideband tells of every process */
 	bool may_block; /* no ring is filling meanwhile, so a full backlog can wait for its file */

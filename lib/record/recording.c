@@ -121,6 +121,7 @@ static int build_pipeline(struct recording *r, struct error *err)
 		.unwinds = r->plan.call_graph == CALL_GRAPH_DWARF,
 		.whole_host = r->target.scope == SAMPLER_HOST || r->target.scope == SAMPLER_CGROUPS,
 		.may_block = options->overwrite,
+		.spare_ns = plan_ring_span_ns(&r->plan, r->rings) / 10,
 	};
 	size_t n_cpus = r->rings->n_cpus;
 	int result = pipeline_new(&config, &r->pipeline, err);

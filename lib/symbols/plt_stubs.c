@@ -8,7 +8,6 @@
 #include "base/array.h"
 #include "base/cleanup.h"
 #include "base/error.h"
-#include "base/file.h"
 #include "base/text.h"
 #include "symbols/elf_relocations.h"
 #include "symbols/file_window.h"
@@ -20,7 +19,7 @@
 #define SUFFIX "@plt"
 
 struct stub {
-	uint64_t key; /* its slot; later, for an indirect function of this file, its resolver */
+	uint64_t key; /* what it is sorted by: its slot, and later the way to its name */
 	uint64_t address;
 	uint32_t size;
 	uint32_t symbol; /* in .dynsym */
@@ -147,34 +146,47 @@ static void match_relocation(void *context, const Elf64_Rela *relocation)
 	}
 }
 
-static void add_stub(const struct elf_file *elf, const Elf64_Shdr *strings, uint32_t name_offset,
-		     const struct stub *stub, struct symbol_file *out)
+static void add_stub(struct file_window *strings, uint64_t name_offset, const struct stub *stub,
+		     struct symbol_file *out)
 {
-	char name[MAX_NAME_BYTES + sizeof(SUFFIX)] = {};
+	struct cursor c = file_window_at(strings, name_offset, MAX_NAME_BYTES);
+	char name[MAX_NAME_BYTES + sizeof(SUFFIX)];
 
-	if (name_offset >= strings->sh_size ||
-	    file_pread_all(elf->fd, name, MIN(MAX_NAME_BYTES, strings->sh_size - name_offset),
-			   strings->sh_offset + name_offset) < 0)
+	if (cursor_left(&c) == 0)
 		return;
+	*(char *)mempcpy(name, c.next, strnlen((const char *)c.next, cursor_left(&c))) = '\0';
 	memcpy(name + strcspn(name, "@"), SUFFIX, sizeof(SUFFIX));
 	symbol_file_add(out, stub->address, stub->size, STB_GLOBAL,
 			symbol_file_add_name(out, name));
 }
 
-static void name_imports(const struct elf_file *elf, const struct stubs *stubs,
-			 struct symbol_file *out)
+/* Both tables are read forwards, as two reads for each stub would be most of archiving's cost. */
+static void name_imports(const struct elf_file *elf, struct stubs *stubs, struct symbol_file *out)
 {
 	const Elf64_Shdr *table = elf_file_section_of_type(elf, SHT_DYNSYM);
 	const Elf64_Shdr *strings = table ? elf_file_linked_section(elf, table, SHT_STRTAB) : NULL;
+	struct stub *end = stubs->items + stubs->count;
+	struct file_window window;
 
-	for (size_t i = 0; strings && i < stubs->count; i++) {
-		uint64_t at = stubs->items[i].symbol * sizeof(Elf64_Sym);
-		Elf64_Sym symbol;
+	if (!strings)
+		return;
+	for (struct stub *stub = stubs->items; stub < end; stub++)
+		stub->key = stub->symbol * sizeof(Elf64_Sym);
+	qsort(stubs->items, stubs->count, sizeof(struct stub), compare_keys);
 
-		if (at > 0 && at < table->sh_size &&
-		    file_pread_all(elf->fd, &symbol, sizeof(symbol), table->sh_offset + at) == 0)
-			add_stub(elf, strings, symbol.st_name, &stubs->items[i], out);
+	file_window_init(&window, elf->fd, table->sh_offset, table->sh_size);
+	for (struct stub *stub = stubs->items; stub < end; stub++) {
+		struct cursor c =
+			file_window_at(&window, stub->key + offsetof(Elf64_Sym, st_name), 4);
+
+		stub->key = stub->symbol ? cursor_u32(&c) : 0;
 	}
+	qsort(stubs->items, stubs->count, sizeof(struct stub), compare_keys);
+
+	file_window_init(&window, elf->fd, strings->sh_offset, strings->sh_size);
+	for (const struct stub *stub = stubs->items; stub < end; stub++)
+		if (stub->key)
+			add_stub(&window, stub->key, stub, out);
 }
 
 /* Within libc, strlen() and its like are called through slots that a resolver fills. */
@@ -183,10 +195,11 @@ static void name_indirect(const struct elf_file *elf, uint32_t table_type, struc
 {
 	const Elf64_Shdr *table = elf_file_section_of_type(elf, table_type);
 	const Elf64_Shdr *strings = table ? elf_file_linked_section(elf, table, SHT_STRTAB) : NULL;
-	struct file_window window;
+	struct file_window window, names;
 
 	if (!strings || stubs->count == 0)
 		return;
+	file_window_init(&names, elf->fd, strings->sh_offset, strings->sh_size);
 	file_window_init(&window, elf->fd, table->sh_offset, table->sh_size);
 	for (uint64_t i = 0; i < SYMBOL_FILE_MAX_SYMBOLS; i++) {
 		struct cursor c = file_window_at(&window, i * sizeof(Elf64_Sym), sizeof(Elf64_Sym));
@@ -205,7 +218,7 @@ static void name_indirect(const struct elf_file *elf, uint32_t table_type, struc
 		while (stub > stubs->items && stub[-1].key == stub->key)
 			stub--;
 		for (; stub < end && stub->key == symbol.st_value; stub++) {
-			add_stub(elf, strings, symbol.st_name, stub, out);
+			add_stub(&names, symbol.st_name, stub, out);
 			stub->named = true;
 		}
 	}

@@ -346,7 +346,7 @@ static size_t copy_kernel_chain(const struct unwind_input *input, const struct u
 }
 
 /* The copy is in no cache of this CPU, and each step would otherwise wait for its line in turn. */
-static void prefetch_stack(const struct unwind_input *input)
+static _always_inline_ void prefetch_stack(const struct unwind_input *input)
 {
 	enum {
 		LINE_BYTES = 64,
