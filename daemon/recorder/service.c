@@ -10,6 +10,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "control/server.h"
+#include "event/tracepoint.h"
 #include "log.h"
 #include "manager.h"
 #include "privileged_opener.h"
@@ -22,6 +23,7 @@ int service_init(struct service *service, struct error *err)
 {
 	if (!capability_held(CAP_SYS_ADMIN))
 		return 0;
+	tracepoint_retain_tracefs();
 	return privileged_opener_new(&service->opener, err);
 }
 

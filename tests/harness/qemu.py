@@ -3,6 +3,7 @@
 
 import hashlib
 import os
+import re
 import tempfile
 from pathlib import Path
 
@@ -43,13 +44,22 @@ PRELUDE = "reboot_now() { systemctl reboot; sleep infinity; }\n"
 SETUP_PATIENCE_S = 1800
 
 
+def make_initrd(root: Path) -> None:
+    """The packaged one was made for this host's disks, and cannot load compressed modules."""
+    (release,) = os.listdir(root / "lib/modules")
+    modules = ["virtio_pci", "virtio_blk", "crc32c_generic", "ext4", "9pnet_virtio", "9p"]
+    needed = run("chroot", root, "modprobe", "-S", release, "--show-depends", "-a", *modules)
+    for path in set(re.findall(r"/\S+\.xz", needed.stdout)):
+        run("unxz", f"{root}{path}")
+    run("chroot", root, "depmod", release)
+    included = f"--include-modules={','.join(modules)}"
+    run("chroot", root, "mktirfs", "-m", "no", "-M", "no", included, "-o", "/initrd", release)
+
+
 def assemble(root: Path, image: Path) -> None:
     for name, text in FILES.items():
         (root / name).write_text(text)
-    # The packaged initrd was made for this host's disks.
-    (release,) = os.listdir(root / "lib/modules")
-    modules = "--include-modules=virtio_pci,virtio_blk,crc32c_generic,ext4,9pnet_virtio,9p"
-    run("chroot", root, "mktirfs", "-m", "no", "-M", "no", modules, "-o", "/initrd", release)
+    make_initrd(root)
     for name in "vmlinuz", "initrd":
         (image / name).write_bytes((root / name).read_bytes())
     run("mke2fs", "-t", "ext4", "-d", root, image / "disk", "8G", timeout=SETUP_PATIENCE_S)

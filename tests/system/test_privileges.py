@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from harness.daemon import Daemon, running_daemon
+from harness.machines import in_namespace
 from harness.programs import PATIENCE_S, wait_for
 
 pytestmark = pytest.mark.root
@@ -49,12 +50,20 @@ def test_the_opener_is_confined_and_keeps_nothing(daemon: Daemon) -> None:
     daemon("start", "group", "-e", "{cpu-clock,page-faults}")
     daemon("start", "cgroup", "-G", "/")
     daemon("start", "process", "-p", os.getpid())
-    daemon("start", "tracepoint", "-e", "sched:sched_process_exec")
     opener = opener_of(daemon)
     assert int(field(opener, "CapPrm"), 16) == CAP_SYS_ADMIN
     own_filters = int(field(Path("/proc/self"), "Seccomp_filters"))
     assert int(field(opener, "Seccomp_filters")) == own_filters + 1
     wait_for(lambda: os.listdir(opener / "fd") == ["0"], "it to hold its socket alone")
+
+
+def test_tracepoints_open_where_tracefs_is_not_mounted(tmp_path: Path) -> None:
+    with running_daemon(
+        tmp_path, wrapper=in_namespace("mount -t tmpfs none /sys/kernel/tracing")
+    ) as daemon:
+        daemon("start", "a", "-e", "sched:sched_process_exec")
+        daemon("rotate", "a")
+        assert daemon.status("a")["samples"] > 0
 
 
 def test_status_counts_the_openers_memory(daemon: Daemon) -> None:
