@@ -127,14 +127,13 @@ bool keeper_has_errands(const struct keeper *keeper)
 	return keeper->n_holds > 0;
 }
 
-static void set_timer(struct keeper *keeper)
+/* Short while the daemon is young, when the size that status shows is soonest out of date. */
+static uint64_t pass_interval_ns(const struct keeper *keeper)
 {
-	uint64_t interval_ns =
-		keeper->has_news ? 0 : keeper->manager->config.limits.max_age_ns / 16;
+	uint64_t up_ns = keeper->passed_ns - keeper->manager->started_ns;
 
-	interval_ns = CLAMP(interval_ns, PASS_INTERVAL_MIN_NS, PASS_INTERVAL_MAX_NS);
-	sd_event_source_set_time(keeper->timer, (keeper->passed_ns + interval_ns) / NS_PER_US);
-	sd_event_source_set_enabled(keeper->timer, SD_EVENT_ONESHOT);
+	return CLAMP(MIN(up_ns, keeper->manager->config.limits.max_age_ns / 16),
+		     PASS_INTERVAL_MIN_NS, PASS_INTERVAL_MAX_NS);
 }
 
 void keeper_run_now(struct keeper *keeper)
@@ -147,7 +146,9 @@ void keeper_run_now(struct keeper *keeper)
 	keeper->passed_ns = clock_now_ns(CLOCK_MONOTONIC);
 	keeper->writing = survey_writing(keeper->manager);
 	keeper_submit(keeper, &keeper->pass);
-	set_timer(keeper);
+	sd_event_source_set_time(keeper->timer,
+				 (keeper->passed_ns + pass_interval_ns(keeper)) / NS_PER_US);
+	sd_event_source_set_enabled(keeper->timer, SD_EVENT_ONESHOT);
 }
 
 static bool is_urgent(const struct keeper *keeper)
@@ -164,12 +165,12 @@ static bool is_urgent(const struct keeper *keeper)
 
 void keeper_hear(struct keeper *keeper)
 {
+	uint64_t waited_ns = clock_now_ns(CLOCK_MONOTONIC) - keeper->passed_ns;
+
 	keeper->has_news = true;
-	if (clock_now_ns(CLOCK_MONOTONIC) - keeper->passed_ns >= PASS_INTERVAL_MIN_NS ||
+	if (waited_ns >= MAX(pass_interval_ns(keeper) / 2, PASS_INTERVAL_MIN_NS) ||
 	    is_urgent(keeper))
 		keeper_run_now(keeper);
-	else
-		set_timer(keeper);
 }
 
 static int run_pass(_unused_ struct keeper_errand *pass, struct retention *retention,
