@@ -177,7 +177,10 @@ bool cfi_section_find(struct cfi_section *section, uint32_t position, size_t *ef
 		.signal_frame = strchr(cie->augmentation, 'S'),
 	};
 	*effort += cursor_left(&program.initial_instructions) + cursor_left(&program.instructions);
-	return cfi_row_build(&program, position - range->start, ret);
+	if (!cfi_row_build(&program, position - range->start, ret))
+		return false;
+	ret->reach.after = MIN(ret->reach.after, range->end - position);
+	return true;
 }
 
 size_t cfi_section_size_bytes(const struct cfi_section *section)

@@ -18,8 +18,7 @@ enum frame_kind {
 	FRAME_ROW, /* too involved for this form: evaluate the whole DWARF row */
 	FRAME_SIGNAL, /* the kernel's signal frame lies at the stack pointer */
 	FRAME_CLONE, /* just after clone(): a leaf in the parent, outermost in the child */
-	FRAME_PLANTED, /* no call returns here: makecontext() and the like began the stack with it
-			*/
+	FRAME_PLANTED, /* no call returns here: makecontext() or its like began the stack */
 	FRAME_OUTERMOST,
 };
 
@@ -32,6 +31,11 @@ struct frame_rule {
 	/* In words from the CFA. Zero says that the register still has the caller's value. */
 	int16_t fp_slot;
 	int16_t ra_slot;
+};
+
+/* A rule for an address also holds from address - before up to address + after. */
+struct rule_reach {
+	uint32_t before, after;
 };
 
 #define FRAME_POINTER_RULE ((struct frame_rule){ FRAME_RECORD, .inferred = true, .linked = true })

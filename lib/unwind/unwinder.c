@@ -3,6 +3,7 @@
 
 #include <linux/perf_event.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/auxv.h>
 
 #include "unwind/cfi_row.h"
@@ -11,6 +12,7 @@
 
 enum {
 	CACHE_BITS = 14,
+	CACHE_WAYS = 4, /* one cache line */
 	RECENT_REGIONS = 4
 };
 
@@ -20,15 +22,23 @@ enum {
 /* No file may hold up the recording. Ordinary walks take a hundredth of this. */
 #define MAX_EFFORT (128 * KIB)
 
+#define STRETCH_BYTES 128
+
+enum key_kind {
+	KEY_INTERRUPTED,
+	KEY_CALL,
+	KEY_STRETCH, /* either, anywhere in the stretch that starts at the offset */
+};
+
 struct cached_rule {
-	uint64_t key; /* the table's serial, the file offset, and whether that is in a call */
+	uint64_t key; /* the table's serial, the file offset and a key_kind */
 	struct frame_rule rule;
 };
 
 struct unwinder {
 	const struct architecture *arch;
 	uint64_t address_mask; /* takes the signature off a return address */
-	struct cached_rule cache[1 << CACHE_BITS];
+	_Alignas(64) struct cached_rule cache[1 << CACHE_BITS];
 };
 
 struct walk {
@@ -70,9 +80,11 @@ uint64_t unwind_register_mask(void)
 
 struct unwinder *unwinder_new_for(const struct architecture *arch, unsigned address_bits)
 {
-	struct unwinder *unwinder = calloc(1, sizeof(*unwinder));
+	struct unwinder *unwinder = aligned_alloc(_Alignof(struct unwinder), sizeof(*unwinder));
+
 	if (!unwinder)
 		return NULL;
+	memset(unwinder, 0, sizeof(*unwinder));
 
 	unwinder->arch = arch;
 	unwinder->address_mask = UINT64_MAX;
@@ -96,7 +108,7 @@ void unwinder_free(struct unwinder *unwinder)
 
 void unwinder_warm(const struct unwinder *unwinder)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(unwinder->cache); i += 64 / sizeof(unwinder->cache[0]))
+	for (size_t i = 0; i < ARRAY_SIZE(unwinder->cache); i += CACHE_WAYS)
 		(void)*(const volatile uint64_t *)&unwinder->cache[i].key;
 }
 
@@ -152,24 +164,44 @@ static struct frame_rule walk_rule_without_file(const struct walk *walk)
 				    .cfa_offset = words * STACK_WORD, .ra_slot = -1 };
 }
 
+static uint64_t rule_key(const struct unwind_table *table, uint64_t offset, enum key_kind kind)
+{
+	return (uint64_t)unwind_table_serial(table) << 32 | offset << 2 | kind;
+}
+
+static struct cached_rule *walk_cache_slot(struct walk *walk, uint64_t key)
+{
+	return &walk->unwinder->cache[key * UINT64_C(0x9e3779b97f4a7c15) >> (64 - CACHE_BITS)];
+}
+
+/* Sampled addresses seldom repeat, but most share one rule with their whole stretch of code. */
 static struct frame_rule walk_find_rule(struct walk *walk)
 {
 	struct unwind_table *table = walk->region->table;
-	uint64_t offset = walk_file_offset(walk);
+	uint64_t offset = walk_file_offset(walk), into_stretch = offset % STRETCH_BYTES;
 	bool is_call = !walk->frame.interrupted;
+	struct rule_reach reach = {};
 
 	if (!table)
 		return walk_rule_without_file(walk);
-	if (unlikely(offset > INT32_MAX))
-		return unwind_table_find_rule(table, offset, is_call, &walk->effort);
+	if (unlikely(offset >= GIB))
+		return unwind_table_find_rule(table, offset, is_call, &walk->effort, &reach);
 
-	uint64_t key = (uint64_t)unwind_table_serial(table) << 32 | offset << 1 | is_call;
-	struct cached_rule *cached =
-		&walk->unwinder->cache[key * UINT64_C(0x9e3779b97f4a7c15) >> (64 - CACHE_BITS)];
-	if (unlikely(cached->key != key))
-		*cached = (struct cached_rule){ key, unwind_table_find_rule(table, offset, is_call,
-									    &walk->effort) };
-	return cached->rule;
+	uint64_t key = rule_key(table, offset, is_call ? KEY_CALL : KEY_INTERRUPTED);
+	uint64_t stretch_key = rule_key(table, offset - into_stretch, KEY_STRETCH);
+
+	if (likely(walk_cache_slot(walk, key)->key == key))
+		return walk_cache_slot(walk, key)->rule;
+	if (walk_cache_slot(walk, stretch_key)->key == stretch_key)
+		return walk_cache_slot(walk, stretch_key)->rule;
+
+	struct frame_rule rule =
+		unwind_table_find_rule(table, offset, is_call, &walk->effort, &reach);
+
+	if (reach.before >= into_stretch && reach.after >= STRETCH_BYTES - into_stretch)
+		key = stretch_key;
+	*walk_cache_slot(walk, key) = (struct cached_rule){ key, rule };
+	return rule;
 }
 
 /* Adds the current frame to the chain, if it lies in code. */
