@@ -16,7 +16,7 @@ enum {
 struct machine {
 	const struct cfi_program *program;
 	struct cursor code;
-	uint64_t location, row_location;
+	uint64_t location;
 	struct cfi_rules *rules;
 	const struct cfi_rules *initial; /* NULL while the CIE's instructions run */
 	struct cfi_rules *remembered;
@@ -160,13 +160,9 @@ static bool execute(struct machine *m)
 
 static bool run(struct machine *m, struct cursor code, uint64_t distance)
 {
-	for (m->code = code; cursor_left(&m->code) && m->location <= distance;) {
-		m->row_location = m->location;
+	for (m->code = code; cursor_left(&m->code) && m->location <= distance;)
 		if (!execute(m))
 			return false;
-	}
-	if (m->location <= distance)
-		m->row_location = m->location;
 	return !m->code.overrun;
 }
 
@@ -185,12 +181,7 @@ bool cfi_row_build(const struct cfi_program *program, uint64_t distance, struct 
 	ret->section = program->section;
 	m.rules = &ret->rules;
 	m.initial = &initial;
-	if (!run(&m, program->instructions, distance))
-		return false;
-	ret->reach.before = distance - m.row_location;
-	ret->reach.after =
-		m.location > distance ? MIN(m.location - distance, UINT32_MAX) : UINT32_MAX;
-	return true;
+	return run(&m, program->instructions, distance);
 }
 
 struct cursor cfi_row_expression(const struct cfi_row *row, struct cfi_column column)

@@ -38,7 +38,6 @@ struct cfi_row {
 	struct cfi_rules rules;
 	uint8_t ra_column;
 	bool signal_frame;
-	struct rule_reach reach;
 	struct cursor section; /* borrowed */
 };
 

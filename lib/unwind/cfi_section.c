@@ -177,10 +177,7 @@ bool cfi_section_find(struct cfi_section *section, uint32_t position, size_t *ef
 		.signal_frame = strchr(cie->augmentation, 'S'),
 	};
 	*effort += cursor_left(&program.initial_instructions) + cursor_left(&program.instructions);
-	if (!cfi_row_build(&program, position - range->start, ret))
-		return false;
-	ret->reach.after = MIN(ret->reach.after, range->end - position);
-	return true;
+	return cfi_row_build(&program, position - range->start, ret);
 }
 
 size_t cfi_section_size_bytes(const struct cfi_section *section)

@@ -33,11 +33,6 @@ struct frame_rule {
 	int16_t ra_slot;
 };
 
-/* A rule for an address also holds from address - before up to address + after. */
-struct rule_reach {
-	uint32_t before, after;
-};
-
 #define FRAME_POINTER_RULE ((struct frame_rule){ FRAME_RECORD, .inferred = true, .linked = true })
 
 /* Takes offsets in bytes. False if they do not fit. */

@@ -14,9 +14,8 @@ struct unwind_table;
 
 /* Never zero, and not given to a second table until four billion more have been made. */
 uint32_t unwind_table_serial(const struct unwind_table *table);
-/* Sets *reach only where it is known. */
 struct frame_rule unwind_table_find_rule(struct unwind_table *table, uint64_t file_offset,
-					 bool is_call, size_t *effort, struct rule_reach *reach);
+					 bool is_call, size_t *effort);
 /* False where the rule does not come from DWARF. The row borrows from the table. */
 bool unwind_table_find_row(struct unwind_table *table, uint64_t file_offset, size_t *effort,
 			   struct cfi_row *ret);

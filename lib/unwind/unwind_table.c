@@ -167,7 +167,7 @@ static bool precedes_function(const struct range_index *functions, uint32_t posi
 }
 
 struct frame_rule unwind_table_find_rule(struct unwind_table *table, uint64_t file_offset,
-					 bool is_call, size_t *effort, struct rule_reach *reach)
+					 bool is_call, size_t *effort)
 {
 	struct frame_rule rule = { .kind = FRAME_UNKNOWN };
 	struct cfi_row row;
@@ -177,10 +177,8 @@ struct frame_rule unwind_table_find_rule(struct unwind_table *table, uint64_t fi
 	if (!code_layout_locate(&table->layout, file_offset, &position) ||
 	    go_frames_find(&table->go, table->arch, position, is_call, &rule))
 		return rule;
-	if (find_row(table, position, effort, &row)) {
-		*reach = row.reach;
+	if (find_row(table, position, effort, &row))
 		return cfi_row_condense(&row, table->arch);
-	}
 	*effort += CODE_SCAN_EFFORT;
 	if (!bare_code_find(&table->bare, position, is_call, &rule) && is_call &&
 	    precedes_function(&table->eh_frame.functions, position))

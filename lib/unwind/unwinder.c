@@ -22,16 +22,8 @@ enum {
 /* No file may hold up the recording. Ordinary walks take a hundredth of this. */
 #define MAX_EFFORT (128 * KIB)
 
-#define STRETCH_BYTES 128
-
-enum key_kind {
-	KEY_INTERRUPTED,
-	KEY_CALL,
-	KEY_STRETCH, /* either, anywhere in the stretch that starts at the offset */
-};
-
 struct cached_rule {
-	uint64_t key; /* the table's serial, the file offset and a key_kind */
+	uint64_t key; /* the table's serial, the file offset, and whether that is in a call */
 	struct frame_rule rule;
 };
 
@@ -164,44 +156,32 @@ static struct frame_rule walk_rule_without_file(const struct walk *walk)
 				    .cfa_offset = words * STACK_WORD, .ra_slot = -1 };
 }
 
-static uint64_t rule_key(const struct unwind_table *table, uint64_t offset, enum key_kind kind)
-{
-	return (uint64_t)unwind_table_serial(table) << 32 | offset << 2 | kind;
-}
-
-static struct cached_rule *walk_cache_slot(struct walk *walk, uint64_t key)
-{
-	return &walk->unwinder->cache[key * UINT64_C(0x9e3779b97f4a7c15) >> (64 - CACHE_BITS)];
-}
-
-/* Sampled addresses seldom repeat, but most share one rule with their whole stretch of code. */
 static struct frame_rule walk_find_rule(struct walk *walk)
 {
 	struct unwind_table *table = walk->region->table;
-	uint64_t offset = walk_file_offset(walk), into_stretch = offset % STRETCH_BYTES;
+	uint64_t offset = walk_file_offset(walk);
 	bool is_call = !walk->frame.interrupted;
-	struct rule_reach reach = {};
 
 	if (!table)
 		return walk_rule_without_file(walk);
-	if (unlikely(offset >= GIB))
-		return unwind_table_find_rule(table, offset, is_call, &walk->effort, &reach);
+	if (unlikely(offset > INT32_MAX))
+		return unwind_table_find_rule(table, offset, is_call, &walk->effort);
 
-	uint64_t key = rule_key(table, offset, is_call ? KEY_CALL : KEY_INTERRUPTED);
-	uint64_t stretch_key = rule_key(table, offset - into_stretch, KEY_STRETCH);
+	uint64_t key = (uint64_t)unwind_table_serial(table) << 32 | offset << 1 | is_call;
+	size_t slot = key * UINT64_C(0x9e3779b97f4a7c15) >> (64 - CACHE_BITS);
+	struct cached_rule *ways = &walk->unwinder->cache[slot - slot % CACHE_WAYS];
 
-	if (likely(walk_cache_slot(walk, key)->key == key))
-		return walk_cache_slot(walk, key)->rule;
-	if (walk_cache_slot(walk, stretch_key)->key == stretch_key)
-		return walk_cache_slot(walk, stretch_key)->rule;
+	for (size_t i = 0; i < CACHE_WAYS; i++)
+		if (ways[i].key == key)
+			return ways[i].rule;
 
-	struct frame_rule rule =
-		unwind_table_find_rule(table, offset, is_call, &walk->effort, &reach);
+	/* A sampled address seldom comes again, so it takes the place that is next to go. */
+	struct cached_rule *place = is_call ? ways : ways + CACHE_WAYS - 1;
 
-	if (reach.before >= into_stretch && reach.after >= STRETCH_BYTES - into_stretch)
-		key = stretch_key;
-	*walk_cache_slot(walk, key) = (struct cached_rule){ key, rule };
-	return rule;
+	memmove(place + 1, place, (ways + CACHE_WAYS - 1 - place) * sizeof(*place));
+	*place = (struct cached_rule){ key, unwind_table_find_rule(table, offset, is_call,
+								   &walk->effort) };
+	return place->rule;
 }
 
 /* Adds the current frame to the chain, if it lies in code. */
