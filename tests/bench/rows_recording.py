@@ -92,6 +92,23 @@ def page_faults(directory: Path) -> Iterator[Figure]:
         yield Figure(f"{label}: samples lost", ours.lost, perfs.lost, at_most=0)
 
 
+def lag(directory: Path) -> Iterator[Figure]:
+    """how far the live segment is behind, with the defaults"""
+    busy = compile_workload("call_paths", directory / "call_paths")
+    copies: list[tuple[int, bytes]] = []
+    with background(busy, 1e6), recorders.perfkeep(directory, []) as recorder:
+        time.sleep(2)
+        for _ in range(60):
+            time.sleep(0.17)
+            copies.append((time.monotonic_ns(), recorder.files()[-1].read_bytes()))
+
+    def behind_s(now_ns: int, content: bytes) -> float:
+        (directory / "copy").write_bytes(content)
+        return (now_ns - Perf().samples(directory / "copy")[-1].time_ns) / 1e9
+
+    yield Figure("at worst, s", max(behind_s(*copy) for copy in copies), at_most=2)
+
+
 def whole_percent(reader: Perf, files: list[Path]) -> float:
     """Judged alike for both, by what perf prints: of user stacks, those that reach the start."""
     starts = {"_start", "_dl_start_user", "__libc_start_main", "__libc_start_main_impl"}
@@ -130,6 +147,7 @@ def dwarf(directory: Path) -> Iterator[Figure]:
 ROWS: dict[str, Row] = {
     "always-on-5s": always_on_5s,
     "always-on-60s": always_on_60s,
+    "lag": lag,
     "10khz": ten_khz,
     "page-faults": page_faults,
     "dwarf": dwarf,
