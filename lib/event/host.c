@@ -3,6 +3,7 @@
 
 #include <ctype.h>
 #include <inttypes.h>
+#include <malloc.h>
 #include <string.h>
 
 #include "base/array.h"
@@ -46,6 +47,9 @@ void event_host_free(struct event_host *host)
 		return;
 	unload(host);
 	free(host->pmus);
+	/* Parsing the tables leaves holes in the heap, which a daemon would keep for good. */
+	if (host->loaded)
+		malloc_trim(0);
 	closep(&host->tracefs_fd);
 	closep(&host->root_fd);
 	free(host);
