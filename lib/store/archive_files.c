@@ -128,6 +128,13 @@ static int write_if_better(struct job *job, struct archive_stamp *stamp)
 	return 1;
 }
 
+static bool may_name(int debug_fd, const struct archive_stamp *stamp)
+{
+	uint64_t owner = fingerprint_owner(debug_fd);
+
+	return owner == 0 || owner == stamp->fingerprint.owner;
+}
+
 int archive_files_write(int entry_fd, struct archive_stamp *stamp, enum symbol_archive_kind kind,
 			const struct archived_file *file, const struct elf_file *binary,
 			const struct build_id *id)
@@ -150,7 +157,8 @@ int archive_files_write(int entry_fd, struct archive_stamp *stamp, enum symbol_a
 
 	if (elf_names_rank(&job.names) != NAMES_COMPLETE)
 		debug_fd = debug_file_open(binary, file->root_fd, file->path, job.has_own_id);
-	if (debug_fd >= 0 && elf_file_init(debug_fd, &debug, NULL) == 0)
+	if (debug_fd >= 0 && may_name(debug_fd, stamp) &&
+	    elf_file_init(debug_fd, &debug, NULL) == 0)
 		job.names.debug = &debug;
 	return write_if_better(&job, stamp);
 }

@@ -9,8 +9,9 @@
 #include "store/cache_layout.h"
 
 /* One line of a fixed length, so that it can be overwritten in place, even on a full disk. */
-#define STAMP_FORMAT \
-	"code %016" PRIx64 " symbols %016" PRIx64 " debug %016" PRIx64 " names %1u binary %1u\n"
+#define STAMP_FORMAT                                                                       \
+	"code %016" PRIx64 " symbols %016" PRIx64 " debug %016" PRIx64 " owner %08" PRIx64 \
+	" names %1u binary %1u\n"
 
 /* What perf keeps is the binary itself, which can be asked. */
 static struct archive_stamp examine(int entry_fd, const char *name)
@@ -38,7 +39,7 @@ struct archive_stamp archive_stamp_read(int entry_fd)
 
 	if (file_read_value(entry_fd, CACHE_STAMP, text, sizeof(text)) < 0 ||
 	    sscanf(text, STAMP_FORMAT, &fingerprint->code, &fingerprint->symbols,
-		   &fingerprint->debug, &rank, &has_binary) != 5)
+		   &fingerprint->debug, &fingerprint->owner, &rank, &has_binary) != 6)
 		return main_file ? examine(entry_fd, main_file) : (struct archive_stamp){};
 	if (main_file) {
 		stamp.rank = rank;
@@ -62,8 +63,8 @@ int archive_stamp_write(int entry_fd, const struct archive_stamp *stamp, bool du
 		return negative_errno();
 	r = file_write_all(fd, text,
 			   snprintf(text, sizeof(text), STAMP_FORMAT, fingerprint->code,
-				    fingerprint->symbols, fingerprint->debug, (unsigned)stamp->rank,
-				    (unsigned)stamp->has_binary));
+				    fingerprint->symbols, fingerprint->debug, fingerprint->owner,
+				    (unsigned)stamp->rank, (unsigned)stamp->has_binary));
 	if (r == 0 && durable && (fdatasync(fd) < 0 || fsync(entry_fd) < 0))
 		return negative_errno();
 	return r;

@@ -65,6 +65,17 @@ static bool conflicts_with_unwritten(const struct symbol_archive *archive,
 	return false;
 }
 
+static bool admits(const struct archive_stamp *stamp, const struct fingerprint *file)
+{
+	const struct fingerprint *entry = &stamp->fingerprint;
+	/* No fingerprint covers a separate debug file, and the entry's owner may have made it. */
+	bool from_debug_file = stamp->rank == NAMES_COMPLETE && !entry->symbols;
+
+	if (from_debug_file && entry->owner && entry->owner != file->owner)
+		return false;
+	return fingerprint_matches(entry, file);
+}
+
 /* Reserves the id for this build, so that no other is given it before the names are written. */
 static bool try_claim(struct symbol_archive *archive, const char *path, const struct claim *claim)
 {
@@ -79,7 +90,7 @@ static bool try_claim(struct symbol_archive *archive, const char *path, const st
 		stamp = archive_stamp_read(fd);
 	if (!stamp.claimed)
 		stamp.fingerprint = claim->fingerprint;
-	if (!fingerprint_matches(&stamp.fingerprint, &claim->fingerprint))
+	if (!admits(&stamp, &claim->fingerprint))
 		return false;
 	fingerprint_merge(&stamp.fingerprint, &claim->fingerprint);
 	if (fd < 0 || archive_stamp_write(fd, &stamp, false) < 0)

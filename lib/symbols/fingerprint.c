@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "symbols/fingerprint.h"
 
+#include <sys/stat.h>
+#include <unistd.h>
 #include <xxhash.h>
 
 #include "base/error.h"
@@ -59,6 +61,7 @@ static void hash_table(struct hasher *hasher, const struct elf_file *elf, uint32
 
 	if (!table)
 		return;
+	hash_values(hasher, type, table->sh_size); /* an empty table is not a missing one */
 	hash_section(hasher, table, TABLE_BYTES);
 	hash_section(hasher, elf_file_linked_section(elf, table, SHT_STRTAB), TABLE_BYTES);
 }
@@ -79,6 +82,11 @@ static void hash_code(struct hasher *hasher, const struct elf_file *elf)
 	if (n_sections == 0)
 		hash_range(hasher, 0, elf->size, CODE_BYTES);
 
+	/* These say where in the file each name lies. */
+	elf_file_foreach_segment(segment, elf)
+		if (elf_segment_is_code(segment))
+			hash_values(hasher, segment->p_vaddr, segment->p_offset);
+
 	hash_table(hasher, elf, SHT_DYNSYM);
 	hash_section(hasher, elf_file_section(elf, ".eh_frame_hdr"), TABLE_BYTES);
 	if (go_table_find(elf, &go)) {
@@ -86,6 +94,15 @@ static void hash_code(struct hasher *hasher, const struct elf_file *elf)
 		hash_range(hasher, go.functions_offset, MIN(8 * go.n_functions, go.functions_size),
 			   TABLE_BYTES);
 	}
+}
+
+uint64_t fingerprint_owner(int fd)
+{
+	struct stat st;
+
+	if (fstat(fd, &st) < 0)
+		return (uid_t)-1;
+	return st.st_uid == geteuid() ? 0 : st.st_uid;
 }
 
 int fingerprint_take(const struct elf_file *elf, struct fingerprint *ret)
@@ -98,7 +115,8 @@ int fingerprint_take(const struct elf_file *elf, struct fingerprint *ret)
 	hash_section(&debug, elf_file_section(elf, MINI_DEBUG_SECTION), TABLE_BYTES);
 	if (code.error || symbols.error || debug.error)
 		return code.error ?: symbols.error ?: debug.error;
-	*ret = (struct fingerprint){ code.hash, symbols.hash, debug.hash };
+	*ret = (struct fingerprint){ code.hash, symbols.hash, debug.hash,
+				     fingerprint_owner(elf->fd) };
 	return 0;
 }
 
@@ -107,15 +125,25 @@ static bool agree(uint64_t a, uint64_t b)
 	return a == b || a == 0 || b == 0;
 }
 
+static bool may_supply(const struct fingerprint *from, const struct fingerprint *to)
+{
+	bool adds_names = (from->symbols && !to->symbols) || (from->debug && !to->debug);
+
+	return !adds_names || from->owner == 0 || from->owner == to->owner;
+}
+
 bool fingerprint_matches(const struct fingerprint *a, const struct fingerprint *b)
 {
-	return a->code == b->code && agree(a->symbols, b->symbols) && agree(a->debug, b->debug);
+	return a->code == b->code && agree(a->symbols, b->symbols) && agree(a->debug, b->debug) &&
+	       may_supply(a, b) && may_supply(b, a);
 }
 
 void fingerprint_merge(struct fingerprint *fingerprint, const struct fingerprint *other)
 {
 	fingerprint->symbols = fingerprint->symbols ?: other->symbols;
 	fingerprint->debug = fingerprint->debug ?: other->debug;
+	if (fingerprint->owner != other->owner)
+		fingerprint->owner = 0;
 }
 
 struct build_id build_id_from_hash(const void *bytes, size_t size)

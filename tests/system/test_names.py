@@ -61,6 +61,20 @@ def test_a_deploy_replaces_the_binary(
     assert_named(recorder.samples(), "first", "other")
 
 
+def test_deploys_amid_a_storm_of_execs(recorder: Recorder, build: Build, tmp_path: Path) -> None:
+    """While only familiar programs start, the recorder looks at their mappings less often."""
+    script = """
+        for name in first other first other; do
+            for i in $(seq 150); do /bin/true; done
+            cp $name app && ./app $name 100
+        done
+    """
+    build("first")
+    build("other")
+    recorder.record("sh", "-ec", script, cwd=tmp_path)
+    assert_named(recorder.samples(), "first", "other")
+
+
 def test_a_running_binary_was_deleted(recorder: Recorder, build: Build) -> None:
     program = build("deleted")
     with started(program, "deleted", 0) as process:
@@ -214,6 +228,33 @@ def test_a_debug_link_cannot_steer_the_recorder(
     for name in traps:
         assert "[unknown]" in leaves(samples, name)
         assert not {name, "wrong"} & set(leaves(samples, name))
+
+
+@pytest.mark.parametrize("forger_first", [True, False])
+def test_a_user_names_only_their_own_copy(
+    session: Recorder, build: Build, tmp_path: Path, forger_first: bool
+) -> None:
+    """Root runs three stripped builds. A user has their names, in a copy or in a debug file."""
+    theirs = [build(name, f"-Wl,--build-id=0x{name.encode().hex():0<40}") for name in ("in", "by")]
+    shared = [tmp_path / "shared/in", tmp_path / "shared/by"]
+    shared[0].parent.mkdir()
+    run("objcopy", "--strip-all", theirs[0], shared[0])
+    split_debug_file(theirs[1], tmp_path / "by.debug")
+    shutil.copy(theirs[1], shared[1])
+    planted = build("planted")
+    split_debug_file(planted, tmp_path / "planted.debug")
+    for file in (*theirs, tmp_path / "by.debug", tmp_path / "planted.debug"):
+        os.chown(file, 65534, 65534)
+
+    runs = [*((p, p.name) for p in theirs), *((p, "victim") for p in (*shared, planted))]
+    with session.watching():
+        for program, label in runs if forger_first else runs[::-1]:
+            run(program, label, 60)
+    (tmp_path / "planted.debug").unlink()  # perf would follow the link by itself
+    samples = session.samples()
+    assert "[unknown]" in leaves(samples, "victim")
+    assert not {"in", "by", "planted"} & set(leaves(samples, "victim"))
+    assert_named(samples, "in", "by")
 
 
 @pytest.mark.parametrize("swap", ["symlink", "rename", "fifo"])
