@@ -97,6 +97,21 @@ def test_frame_pointers_lead_beyond_the_copy(tmp_path: Path) -> None:
     assert own_frames(stacks) == {("spin", "burn", "shape_array", "main")}
 
 
+@x86_only
+@pytest.mark.parametrize(
+    "flag, callers, whole",
+    [("-fno-stack-clash-protection", (), False), ("-fstack-clash-protection", ("main",), True)],
+)
+def test_the_copy_ends_at_an_untouched_page(
+    flag: str, callers: tuple[str, ...], whole: bool, tmp_path: Path
+) -> None:
+    program = compile_workload("stack_shapes", tmp_path / "shapes", flag)
+    stacks = stacks_in(record_stacks(tmp_path, "--", program, "unwritten", "51200"), "spin")
+
+    assert own_frames(stacks) == {("spin", "burn", "shape_unwritten", *callers)}
+    assert {stack.whole for stack in stacks} == {whole}
+
+
 def test_more_frames_than_are_kept_are_marked(shapes: Path, tmp_path: Path) -> None:
     stacks = stacks_in(record_stacks(tmp_path, "--", shapes, "recursion", "2000"), "spin")
     assert {(stack.symbols[-1], stack.whole) for stack in stacks} == {("shape_recursion", False)}

@@ -117,6 +117,15 @@ FUNCTION void shape_array(void)
 	KEEP(words);
 }
 
+FUNCTION void shape_unwritten(void)
+{
+	char *bytes = alloca(size);
+
+	KEEP(bytes);
+	burn();
+	KEEP(bytes);
+}
+
 FUNCTION void shape_recursion(void)
 {
 	if (--size)
@@ -188,6 +197,7 @@ int main(int argc, char **argv)
 		{ "context", shape_context },	  { "jit", shape_jit },
 		{ "recursion", shape_recursion }, { "signal", shape_signal },
 		{ "thread", shape_thread },	  { "vdso", shape_vdso },
+		{ "unwritten", shape_unwritten },
 	};
 
 	size = argc > 2 ? atol(argv[2]) : 0;
