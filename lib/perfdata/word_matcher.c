@@ -21,13 +21,22 @@ static inline size_t common_tail_bytes(const uint64_t *word, size_t distance)
 	return __builtin_clzll(htole64(*word ^ *(word - distance)) | 1) / 8;
 }
 
-/* Whether only this word interrupts a match, as a time or a sampled address does. */
+/* And how many of their first. */
+static inline size_t common_head_bytes(const uint64_t *word, size_t distance)
+{
+	return __builtin_ctzll(htole64(*word ^ *(word - distance)) | UINT64_C(1) << 63) / 8;
+}
+
+/*
+ * Whether only this word interrupts a match, as a time or a sampled address does, or a tracepoint's
+ * field, which lies half a word further on.
+ */
 static inline bool match_resumes(const uint64_t *word, size_t distance)
 {
 	const uint64_t *earlier = word - distance;
 
 	return distance && word[1] == earlier[1] && word[2] == earlier[2] &&
-	       common_tail_bytes(word, distance) >= 4;
+	       (common_tail_bytes(word, distance) >= 4 || common_head_bytes(word, distance) >= 4);
 }
 
 /* Where the interruptions recur, the last record matches too, and its time is closer. */
@@ -67,11 +76,15 @@ static size_t find_sequences(struct word_matcher *m, size_t i, size_t end, ZSTD_
 	size_t distance = m->distance <= i ? m->distance : 0;
 
 	while (i + 2 < end) {
-		size_t found, first, tail_bytes;
+		size_t found, first, tail_bytes, head_bytes = 0;
 
 		if (match_resumes(words + i, distance)) {
 			if (is_periodic(words, i, end, length + 1, distance))
 				distance = length + 1;
+			/* The last match ends at this word, and can take in its unchanged half. */
+			if (count && i == covered && out[count - 1].offset == 8 * distance &&
+			    common_head_bytes(words + i, distance) >= 4)
+				out[count - 1].matchLength += head_bytes = 4;
 			i++;
 		} else if ((found = search(m, i))) {
 			distance = found;
@@ -87,7 +100,7 @@ static size_t find_sequences(struct word_matcher *m, size_t i, size_t end, ZSTD_
 		tail_bytes = i > first ? common_tail_bytes(words + i - 1, distance) : 0;
 		out[count++] = (ZSTD_Sequence){
 			.offset = 8 * distance,
-			.litLength = 8 * (i - covered) - tail_bytes,
+			.litLength = 8 * (i - covered) - head_bytes - tail_bytes,
 			.matchLength = 8 * length + tail_bytes,
 		};
 
