@@ -15,6 +15,7 @@ check_PROGRAMS += \
 	tests/unit/test_machines \
 	tests/unit/test_memory_map \
 	tests/unit/test_opener \
+	tests/unit/test_pacer \
 	tests/unit/test_processes \
 	tests/unit/test_reader \
 	tests/unit/test_recovery \

@@ -241,6 +241,24 @@ size_t ring_merge_sweep(struct ring_merge *merge, const struct record_sink *sink
 	return merge->skipped_bytes;
 }
 
+static uint64_t first_unseen(const struct reader *reader)
+{
+	return MAX(reader->glanced, ring_tail(reader->ring));
+}
+
+double ring_merge_sideband_inflow(const struct ring_merge *merge)
+{
+	double most = 0;
+
+	for (size_t i = merge->n_sample_readers; i < merge->n_readers; i++) {
+		const struct reader *reader = &merge->readers[i];
+		uint64_t unseen = ring_head(reader->ring) - first_unseen(reader);
+
+		most = MAX(most, (double)unseen / (double)reader->ring->size);
+	}
+	return most;
+}
+
 enum glance ring_merge_glance(struct ring_merge *merge,
 			      bool (*can_wait)(void *context,
 					       const struct perf_event_header *record),
@@ -252,7 +270,7 @@ enum glance ring_merge_glance(struct ring_merge *merge,
 	for (size_t i = merge->n_sample_readers; i < merge->n_readers; i++) {
 		struct reader *reader = &merge->readers[i];
 
-		reader->position = MAX(reader->glanced, ring_tail(reader->ring));
+		reader->position = first_unseen(reader);
 		reader->glanced = reader->end = ring_head(reader->ring);
 		if (reader->end - ring_tail(reader->ring) > reader->ring->size / 4)
 			return GLANCE_URGENT;

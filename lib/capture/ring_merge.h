@@ -37,6 +37,9 @@ void ring_merge_free(struct ring_merge *merge);
  */
 size_t ring_merge_sweep(struct ring_merge *merge, const struct record_sink *sink);
 
+/* The largest share of a sideband ring that neither a sweep nor a glance has seen. */
+double ring_merge_sideband_inflow(const struct ring_merge *merge);
+
 enum glance {
 	GLANCE_NOTHING_NEW,
 	GLANCE_ROUTINE,

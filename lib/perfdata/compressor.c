@@ -127,8 +127,7 @@ void compressor_flush(struct compressor *c)
 	while (c->flushed < used) {
 		size_t end = MIN(used, c->flushed + BLOCK_BYTES);
 
-		/* A frame ends with its last data: perf fails on a record that inflates to nothing.
-		 */
+		/* A frame ends with its last data: perf fails on a record that yields none. */
 		compress_block(c, end, full && end == used ? ZSTD_e_end : ZSTD_e_flush);
 	}
 	c->flush_at = c->next + FLUSH_BYTES;

@@ -318,6 +318,7 @@ static void *drain(void *argument)
 		sleep_until_needed(r);
 		request_is_new = take_request(r);
 		now_ns = perf_clock_now_ns();
+		pacer_note_inflow(&r->pacer, ring_merge_sideband_inflow(r->merge), now_ns);
 		if (glance_suffices(r, now_ns))
 			continue;
 		done_ns = sweep(r, now_ns, request_is_new);

@@ -222,6 +222,45 @@ TEST(a_backward_ring_gives_its_newest_whole_records)
 	}
 }
 
+static bool is_no_mapping(void *n_shown, const struct perf_event_header *record)
+{
+	++*(size_t *)n_shown;
+	return record->type != PERF_RECORD_MMAP2;
+}
+
+TEST(a_glance_shows_news_once_and_leaves_it_for_the_sweep)
+{
+	struct ring *sideband = &host.rings[N_CPUS + 1];
+	size_t n_shown = 0;
+
+	start_at(sideband, 3 * host.size - 16);
+	append(&host.rings[0], PERF_RECORD_SAMPLE, 1, 2, 0);
+	append(sideband, PERF_RECORD_FORK, 2, 2, 0);
+	assert_true(ring_merge_sideband_inflow(host.merge) == 64 / (double)host.size);
+	assert_int_equal(ring_merge_glance(host.merge, is_no_mapping, &n_shown), GLANCE_ROUTINE);
+	assert_true(ring_merge_sideband_inflow(host.merge) == 0);
+	assert_int_equal(ring_merge_glance(host.merge, is_no_mapping, &n_shown),
+			 GLANCE_NOTHING_NEW);
+	append(sideband, PERF_RECORD_MMAP2, 3, 2, 0);
+	assert_int_equal(ring_merge_glance(host.merge, is_no_mapping, &n_shown), GLANCE_URGENT);
+	assert_int_equal(n_shown, 2);
+
+	ring_merge_sweep(host.merge, &sink);
+	assert_int_equal(pushed.count, 3);
+	check_order();
+}
+
+TEST(routine_news_is_urgent_long_before_it_fills_its_ring)
+{
+	struct ring *sideband = &host.rings[N_CPUS];
+	size_t n_shown = 0;
+
+	do
+		assert_true(append(sideband, PERF_RECORD_FORK, 1, 2, 0));
+	while (ring_merge_glance(host.merge, is_no_mapping, &n_shown) == GLANCE_ROUTINE);
+	assert_int_equal(ring_head(sideband), host.size / 4 + 64);
+}
+
 #define RING_TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
@@ -233,6 +272,8 @@ int main(void)
 		RING_TEST(records_of_all_cpus_come_in_order_and_once),
 		RING_TEST(damage_costs_only_the_rest_of_its_ring),
 		RING_TEST(a_backward_ring_gives_its_newest_whole_records),
+		RING_TEST(a_glance_shows_news_once_and_leaves_it_for_the_sweep),
+		RING_TEST(routine_news_is_urgent_long_before_it_fills_its_ring),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
