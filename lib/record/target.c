@@ -3,6 +3,7 @@
 
 #include <poll.h>
 #include <sys/pidfd.h>
+#include <sys/stat.h>
 
 #include "base/array.h"
 #include "base/cleanup.h"
@@ -111,6 +112,35 @@ static int add_cgroups(struct target *target, const char *mount, const char *lis
 	return r;
 }
 
+/* Or is the same. */
+static bool lies_within(int cgroup_fd, int outer_fd)
+{
+	struct stat outer, status;
+	char path[PATH_MAX], *end = stpcpy(path, ".");
+
+	if (fstat(outer_fd, &outer) < 0)
+		return false;
+	for (; end + sizeof("/..") <= path + sizeof(path); end = stpcpy(end, "/..")) {
+		if (fstatat(cgroup_fd, path, &status, 0) < 0 || status.st_dev != outer.st_dev)
+			break;
+		if (status.st_ino == outer.st_ino)
+			return true;
+	}
+	return false;
+}
+
+/* A cgroup's events cover those below it, which would be sampled twice with events of their own. */
+static void drop_covered_cgroups(struct target *target)
+{
+	for (size_t i = target->n_ids; i-- > 0;)
+		for (size_t outer = 0; outer < target->n_ids; outer++)
+			if (outer != i && lies_within(target->ids[i], target->ids[outer])) {
+				close(target->ids[i]);
+				target->ids[i] = target->ids[--target->n_ids];
+				break;
+			}
+}
+
 static int resolve_cgroups(struct target *target, const struct recording_options *options,
 			   struct error *err)
 {
@@ -130,6 +160,7 @@ static int resolve_cgroups(struct target *target, const struct recording_options
 	for (size_t i = 0; r == 0 && i < options->n_settings; i++)
 		if (text_equal(options->settings[i].option->key, "cgroup"))
 			r = add_cgroups(target, mount, options->settings[i].value, err);
+	drop_covered_cgroups(target);
 	return r;
 }
 

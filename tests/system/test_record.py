@@ -95,22 +95,12 @@ def test_chosen_cpus(workload: Workload) -> None:
 
 
 @pytest.mark.root
-def test_a_cgroup(workload: Workload) -> None:
+@pytest.mark.parametrize("names", ["{0}", "{0}/inner,{0},{0}/,{0}/inner"])
+def test_a_cgroup_is_sampled_once(workload: Workload, names: str) -> None:
     faults = workload("faults")
-    with cgroup() as group:
-        script = f'{faults} 100; "$@" {faults} 2000'
-        run(
-            PERFKEEP,
-            "record",
-            *EVERY_FAULT,
-            "-G",
-            group.name,
-            "sh",
-            "-c",
-            script,
-            "-",
-            *inside(group),
-        )
+    with cgroup() as group, cgroup("/inner") as inner:
+        command = ["sh", "-c", f'{faults} 100; "$@" {faults} 2000', "-", *inside(inner)]
+        run(PERFKEEP, "record", *EVERY_FAULT, "-G", names.format(group.name), *command)
     assert touches() == 2000
 
 
