@@ -13,6 +13,7 @@ check_PROGRAMS += \
 	tests/unit/test_event_syntax \
 	tests/unit/test_jit_names \
 	tests/unit/test_machines \
+	tests/unit/test_mapped_file \
 	tests/unit/test_memory_map \
 	tests/unit/test_opener \
 	tests/unit/test_pacer \

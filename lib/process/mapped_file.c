@@ -10,6 +10,8 @@
 
 /* Files held, or being searched for, only in case they are sampled. */
 #define MAX_PINS 256
+/* A test program is often run just to list its tests, then in earnest, and then deleted. */
+#define MAX_HOLDS 4
 /* Past this, samples stop waiting for a file and are stored without its names. */
 #define PATIENCE_NS (1500 * NS_PER_MS)
 #define UNMAPPED_LIFE_NS NS_PER_MIN
@@ -190,6 +192,7 @@ static void take_hold(struct mapped_file_table *table, struct mapped_file *file,
 	struct file_stamp stamp;
 
 	table->added_ns = table->binaries.now_ns;
+	file->n_holds++;
 	where.path = file->path;
 	fd = file_locator_peek(&where, &stamp);
 	if (fd >= 0 && file_locator_matches(&where, &stamp)) {
@@ -204,6 +207,13 @@ static void take_hold(struct mapped_file_table *table, struct mapped_file *file,
 	}
 }
 
+/* If it was let go without having been sampled. Many libraries never are, hence the limit. */
+static bool needs_another_hold(const struct mapped_file *file)
+{
+	return file->binary && file->binary->state == BINARY_UNREAD && file->binary->pin_fd < 0 &&
+	       !file->searching && file->n_holds < MAX_HOLDS;
+}
+
 bool mapped_file_is_familiar(struct mapped_file_table *table, const struct file_locator *where,
 			     uint64_t time_ns)
 {
@@ -213,7 +223,8 @@ bool mapped_file_is_familiar(struct mapped_file_table *table, const struct file_
 
 	HASH_FIND(hh, table->files, &key, key_size, file);
 	/* Anonymous code is always news: its names must be followed from the start. */
-	return file && file->has_content && still_holds(table, file, where, time_ns);
+	return file && file->has_content && !needs_another_hold(file) &&
+	       still_holds(table, file, where, time_ns);
 }
 
 struct mapped_file *mapped_file_get(struct mapped_file_table *table, uint32_t pid,
@@ -233,6 +244,8 @@ struct mapped_file *mapped_file_get(struct mapped_file_table *table, uint32_t pi
 		file->checked_ns = table->binaries.now_ns;
 		if (file->has_content && where->inode)
 			take_hold(table, file, pid, *where);
+	} else if (where->inode && needs_another_hold(file)) {
+		take_hold(table, file, pid, *where);
 	}
 	if (file->binary && file->binary->pin_fd >= 0)
 		file->binary->pinned_by = pid;

@@ -16,6 +16,7 @@ struct mapped_file {
 	bool has_content; /* not so anonymous memory, or another word size's vDSO */
 	bool listed; /* in the table, as the newest of its name */
 	bool searching;
+	unsigned n_holds; /* times that it was taken hold of, in case it would be sampled */
 	struct binary *binary; /* a reference, once it is found */
 	uint64_t mapped_ns; /* first, since the epoch */
 	uint64_t checked_ns, searched_ns;
@@ -43,8 +44,7 @@ enum mapped_file_state {
 	MAPPED_FILE_MISSING,
 };
 
-/* Whether a mapping made at the time is of a known file that is unchanged, and so can be told
- * later. */
+/* Whether news of a mapping made at the time can wait: its file is unchanged, and needs no hold. */
 bool mapped_file_is_familiar(struct mapped_file_table *table, const struct file_locator *where,
 			     uint64_t time_ns);
 /* A reference, or NULL when out of memory. Takes hold of a new file while its process lives. */

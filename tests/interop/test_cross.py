@@ -24,6 +24,7 @@ EM_SPARCV9 = 43
 # These need system calls that qemu-user 7.2 does not have.
 NOT_EMULATED = {
     "test_jit_names",  # openat2()
+    "test_mapped_file",  # openat2()
     "test_opener",  # perf_event_open()
 }
 # Guessing a frame from the code before a call misses the accuracy that it has on x86-64.
