@@ -53,7 +53,7 @@ def record_million(directory: Path) -> Path:
 
 
 def query_million(directory: Path) -> Iterator[Figure]:
-    """top and convert on a million samples, in stacks 10 to 40 deep of which half are new"""
+    """top and convert on a million samples, in stacks 10 to 40 deep of which many are new"""
     file = record_million(directory)
     samples = json.loads(run(PERFKEEP, "top", "--json", "--by", "cpu", file).stdout)["samples"]
     yield Figure("samples, millions", samples / 1e6, at_least=1)
