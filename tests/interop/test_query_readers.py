@@ -3,12 +3,10 @@
 
 import collections
 import gzip
-import hashlib
 import json
 import os
 import re
-import urllib.request
-import zipfile
+import shutil
 from pathlib import Path
 from typing import Any
 
@@ -16,25 +14,21 @@ import pytest
 from harness.debian import sysroot
 from harness.made_up import Store, Taken, steady
 from harness.perf import Perf
-from harness.programs import PATIENCE_S, PEERS, PERFKEEP, compile_workload, run
+from harness.programs import PEERS, PERFKEEP, compile_workload, run
 from interop.test_other_readers import PACKAGES, unpacked
 
-SAMPLY = "samply-0.13.1-hb17b654_1"
-SAMPLY_URL = f"https://conda.anaconda.org/conda-forge/linux-64/{SAMPLY}.conda"
-SAMPLY_SHA256 = "af14f2062951f393d05fe373012f430d86cde195cfedd03cb62aeec1549415da"
+SAMPLY_VERSION = "0.13.1"
 
 
 def samply() -> Path:
-    """conda-forge's build. Its package is a zip file around a tar archive."""
-    directory = PEERS / SAMPLY
+    """Debian has none, so it is conda-forge's."""
+    directory = PEERS / f"samply-{SAMPLY_VERSION}"
     if not (directory / "bin/samply").exists():
-        directory.mkdir(parents=True, exist_ok=True)
-        with urllib.request.urlopen(SAMPLY_URL, timeout=PATIENCE_S) as response:
-            package = response.read()
-        assert hashlib.sha256(package).hexdigest() == SAMPLY_SHA256
-        (directory / "package.zip").write_bytes(package)
-        with zipfile.ZipFile(directory / "package.zip") as archive:
-            run("tar", "xf", archive.extract(f"pkg-{SAMPLY}.tar.zst", directory), "-C", directory)
+        assert shutil.which("micromamba"), "micromamba is needed to install samply"
+        package = f"samply={SAMPLY_VERSION}"
+        run(
+            "micromamba", "create", "-y", "-p", directory, "-c", "conda-forge", package, timeout=600
+        )
     return directory / "bin/samply"
 
 
