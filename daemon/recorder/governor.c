@@ -11,7 +11,7 @@
 #include "manager.h"
 #include "session.h"
 
-#define INTERVAL_US (5 * NS_PER_SEC / NS_PER_US)
+#define INTERVAL_NS (5 * NS_PER_SEC)
 
 struct rate_note {
 	char text[160];
@@ -90,32 +90,33 @@ void governor_review(struct manager *manager)
 	decide(manager, accounts, gather_accounts(manager, accounts));
 }
 
-static int on_interval(sd_event_source *timer, _unused_ uint64_t due_us, void *userdata)
+static void on_interval(void *context)
 {
 	struct cpu_account *accounts[MAX_RUNNING_SESSIONS];
-	struct manager *manager = userdata;
+	struct manager *manager = context;
 	size_t count = gather_accounts(manager, accounts);
 
 	cpu_budget_measure(&manager->governor.budget, clock_now_ns(CLOCK_MONOTONIC),
 			   clock_now_ns(CLOCK_PROCESS_CPUTIME_ID), accounts, count);
 	decide(manager, accounts, count);
-	sd_event_source_set_time_relative(timer, INTERVAL_US);
-	return sd_event_source_set_enabled(timer, SD_EVENT_ONESHOT);
 }
 
 int governor_start(struct manager *manager)
 {
 	struct governor *governor = &manager->governor;
+	int r = timer_init(&governor->timer, manager->loop, on_interval, manager);
 
+	if (r < 0)
+		return r;
 	governor->budget.now_ns = clock_now_ns(CLOCK_MONOTONIC);
 	governor->budget.rest.cpu_ns = clock_now_ns(CLOCK_PROCESS_CPUTIME_ID);
-	return sd_event_add_time_relative(manager->loop, &governor->timer, CLOCK_MONOTONIC,
-					  INTERVAL_US, 0, on_interval, manager);
+	timer_every(&governor->timer, INTERVAL_NS);
+	return 0;
 }
 
 void governor_done(struct governor *governor)
 {
-	sd_event_source_disable_unref(governor->timer);
+	timer_done(&governor->timer);
 }
 
 void governor_describe(const struct manager *manager, struct json_object *out)

@@ -2,9 +2,8 @@
 /* governor.h: holds the daemon to its CPU budget. Call these on the main thread. */
 #pragma once
 
-#include <systemd/sd-event.h>
-
 #include "cpu_budget.h"
+#include "timer.h"
 
 struct json_object;
 struct manager;
@@ -12,7 +11,7 @@ struct session;
 
 struct governor {
 	struct cpu_budget budget;
-	sd_event_source *timer;
+	struct timer timer;
 };
 
 int governor_start(struct manager *manager);

@@ -10,10 +10,13 @@
 #include "log.h"
 #include "manager.h"
 #include "session.h"
+#include "timer.h"
 
 #define PASS_INTERVAL_MIN_NS (10 * NS_PER_SEC)
 /* Longer than the usual segment, so that its seal is what prompts each pass. */
 #define PASS_INTERVAL_MAX_NS (90 * NS_PER_SEC)
+/* Lets a seal that is about to come prompt the pass instead of the timer. */
+#define PASS_SLACK_NS NS_PER_SEC
 #define EXIT_PATIENCE_NS (2 * NS_PER_SEC)
 
 /* All sessions together. */
@@ -26,7 +29,8 @@ struct keeper {
 	struct manager *manager;
 	struct retention *retention; /* the queue's thread's */
 	struct work_queue *queue;
-	sd_event_source *queue_source, *timer;
+	sd_event_source *queue_source;
+	struct timer timer;
 
 	struct keeper_errand pass;
 	bool is_passing, is_pass_due, has_news;
@@ -146,9 +150,7 @@ void keeper_run_now(struct keeper *keeper)
 	keeper->passed_ns = clock_now_ns(CLOCK_MONOTONIC);
 	keeper->writing = survey_writing(keeper->manager);
 	keeper_submit(keeper, &keeper->pass);
-	sd_event_source_set_time(keeper->timer,
-				 (keeper->passed_ns + pass_interval_ns(keeper)) / NS_PER_US);
-	sd_event_source_set_enabled(keeper->timer, SD_EVENT_ONESHOT);
+	timer_once(&keeper->timer, pass_interval_ns(keeper) + PASS_SLACK_NS);
 }
 
 static bool is_urgent(const struct keeper *keeper)
@@ -212,10 +214,9 @@ static int on_errands_done(_unused_ sd_event_source *source, _unused_ int fd,
 	return 0;
 }
 
-static int on_timer(_unused_ sd_event_source *source, _unused_ uint64_t due_us, void *userdata)
+static void on_timer(void *keeper)
 {
-	keeper_run_now(userdata);
-	return 0;
+	keeper_run_now(keeper);
 }
 
 int keeper_new(struct manager *manager, const char *store, struct keeper **ret, struct error *err)
@@ -236,12 +237,11 @@ int keeper_new(struct manager *manager, const char *store, struct keeper **ret, 
 	if (r >= 0)
 		r = sd_event_add_io(manager->loop, &keeper->queue_source,
 				    work_queue_fd(keeper->queue), EPOLLIN, on_errands_done, keeper);
-	/* Due at once. Its slack lets a seal that is about to come prompt the pass instead. */
 	if (r >= 0)
-		r = sd_event_add_time(manager->loop, &keeper->timer, CLOCK_MONOTONIC, 0,
-				      NS_PER_SEC / NS_PER_US, on_timer, keeper);
+		r = timer_init(&keeper->timer, manager->loop, on_timer, keeper);
 	if (r < 0)
 		return error_set(err, r, "cannot set up retention");
+	timer_once(&keeper->timer, 0);
 	*ret = take_ptr(keeper);
 	return 0;
 }
@@ -254,7 +254,7 @@ void keeper_free(struct keeper *keeper)
 	if (keeper->queue && !work_queue_settle(keeper->queue, EXIT_PATIENCE_NS))
 		return;
 	sd_event_source_disable_unref(keeper->queue_source);
-	sd_event_source_disable_unref(keeper->timer);
+	timer_done(&keeper->timer);
 	work_queue_free(keeper->queue);
 	retention_free(keeper->retention);
 	free(keeper);

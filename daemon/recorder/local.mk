@@ -47,5 +47,7 @@ perfkeepd_SOURCES = \
 	daemon/recorder/snapshot.h \
 	daemon/recorder/supervision.c \
 	daemon/recorder/supervision.h \
+	daemon/recorder/timer.c \
+	daemon/recorder/timer.h \
 	daemon/recorder/triggers.c \
 	daemon/recorder/triggers.h

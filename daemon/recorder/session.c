@@ -49,7 +49,7 @@ static void session_free(struct session *session)
 {
 	sd_event_source_disable_unref(session->errand_source);
 	sd_event_source_disable_unref(session->news_source);
-	sd_event_source_disable_unref(session->retry_timer);
+	timer_done(&session->retry_timer);
 	work_queue_free(session->errands);
 	runner_done(&session->runner);
 	recording_options_done(&session->options);
@@ -133,9 +133,7 @@ static void bear_failure(struct session *session, const struct error *err)
 		return;
 	session->retry_delay_ns =
 		CLAMP(2 * session->retry_delay_ns, FIRST_RETRY_NS, LONGEST_RETRY_NS);
-	sd_event_source_set_time_relative(session->retry_timer,
-					  session->retry_delay_ns / NS_PER_US);
-	sd_event_source_set_enabled(session->retry_timer, SD_EVENT_ONESHOT);
+	timer_once(&session->retry_timer, session->retry_delay_ns);
 }
 
 static void let_lapse(struct session *session, const struct error *reason)
@@ -252,7 +250,7 @@ static void begin_generation(struct session *session, bool starts)
 	session->starting = starts;
 	session->stopping = !starts;
 	session->recording = NULL;
-	sd_event_source_set_enabled(session->retry_timer, SD_EVENT_OFF);
+	timer_cancel(&session->retry_timer);
 }
 
 void session_request_then(struct session *session, enum recording_request request,
@@ -305,10 +303,9 @@ void session_retry(struct session *session, struct control_call *call)
 	control_call_fail(call, &err);
 }
 
-static int on_retry_due(_unused_ sd_event_source *source, _unused_ uint64_t due_us, void *userdata)
+static void on_retry_due(void *session)
 {
-	session_retry(userdata, NULL);
-	return 0;
+	session_retry(session, NULL);
 }
 
 /* Returns the eventfd on which the recording is to announce its news. */
@@ -319,8 +316,7 @@ static int watch_session(struct session *session)
 	int r = fd < 0 ? negative_errno() : work_queue_new("pk-session", 1, &session->errands);
 
 	if (r >= 0)
-		r = sd_event_add_time(loop, &session->retry_timer, CLOCK_MONOTONIC, UINT64_MAX, 0,
-				      on_retry_due, session);
+		r = timer_init(&session->retry_timer, loop, on_retry_due, session);
 	if (r >= 0)
 		r = sd_event_add_io(loop, &session->errand_source, work_queue_fd(session->errands),
 				    EPOLLIN, on_errands_done, session);

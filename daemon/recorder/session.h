@@ -14,6 +14,7 @@
 #include "configuration.h"
 #include "cpu_budget.h"
 #include "runner.h"
+#include "timer.h"
 #include "triggers.h"
 
 /* Those from the command line never take the room of configured ones. */
@@ -40,7 +41,8 @@ struct session {
 	struct triggers triggers;
 
 	struct work_queue *errands;
-	sd_event_source *errand_source, *news_source, *retry_timer;
+	sd_event_source *errand_source, *news_source;
+	struct timer retry_timer;
 	struct runner runner; /* the errands' thread's */
 	struct session *prev, *next;
 };

@@ -26,16 +26,14 @@ static void fire(struct session *session, const struct pressure_trigger *trigger
 	snapshot_take(session->manager, session->name, SNAPSHOT_DEFAULT_LAST_NS, NULL);
 }
 
-static int on_half_window(sd_event_source *timer, _unused_ uint64_t due_us, void *userdata)
+static void take_reading(void *context)
 {
-	struct trigger_watch *watch = userdata;
+	struct trigger_watch *watch = context;
 	struct session *session = watch->session;
 	struct error *failure = &session->triggers.failure;
 	int previous = failure->code;
 	uint64_t total_ns;
 
-	sd_event_source_set_time_relative(timer, watch->trigger->window_ns / 2 / NS_PER_US);
-	sd_event_source_set_enabled(timer, SD_EVENT_ONESHOT);
 	failure->code = pressure_read(watch->trigger, &total_ns, failure);
 	if (failure->code < 0) {
 		watch->history = (struct pressure_history){};
@@ -44,7 +42,6 @@ static int on_half_window(sd_event_source *timer, _unused_ uint64_t due_us, void
 	} else if (pressure_history_add(&watch->history, watch->trigger, total_ns)) {
 		fire(session, watch->trigger);
 	}
-	return 0;
 }
 
 void triggers_start(struct session *session)
@@ -58,18 +55,20 @@ void triggers_start(struct session *session)
 
 		*watch = (struct trigger_watch){ .session = session,
 						 .trigger = &session->options.triggers[i] };
-		r = sd_event_add_time(session->manager->loop, &watch->timer, CLOCK_MONOTONIC, 0,
-				      watch->trigger->window_ns / 50 / NS_PER_US, on_half_window,
-				      watch);
-		if (r < 0)
+		r = timer_init(&watch->timer, session->manager->loop, take_reading, watch);
+		if (r < 0) {
 			error_set(&triggers->failure, r, "cannot set a timer");
+			return;
+		}
+		timer_every(&watch->timer, watch->trigger->window_ns / 2);
+		take_reading(watch);
 	}
 }
 
 void triggers_stop(struct triggers *triggers)
 {
 	for (size_t i = 0; i < PRESSURE_MAX_TRIGGERS; i++)
-		sd_event_source_disable_unref(take_ptr(triggers->watches[i].timer));
+		timer_done(&triggers->watches[i].timer);
 	triggers->failure.code = 0;
 }
 

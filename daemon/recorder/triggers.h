@@ -2,10 +2,9 @@
 /* triggers.h: takes a session's snapshot when the host is under pressure. For the main thread. */
 #pragma once
 
-#include <systemd/sd-event.h>
-
 #include "base/error.h"
 #include "record/pressure.h"
+#include "timer.h"
 
 struct json_object;
 struct session;
@@ -14,7 +13,7 @@ struct trigger_watch {
 	struct session *session;
 	const struct pressure_trigger *trigger;
 	struct pressure_history history;
-	sd_event_source *timer;
+	struct timer timer;
 };
 
 /* Zero-initialise it. */

@@ -82,9 +82,8 @@ def test_symbols_go_with_their_last_segment(daemon: Daemon, tmp_path: Path) -> N
 def faked_clock(offset_file: Path) -> dict[str, str]:
     """The environment of a program whose wall clock is off by what the file says at the time."""
     library = run("faketime", "-m", "now", "printenv", "LD_PRELOAD").stdout.strip()
-    timers = compile_workload("true_timers", offset_file.with_name("timers.so"), "-shared", "-fPIC")
     return os.environ | {
-        "LD_PRELOAD": f"{timers} {library}",
+        "LD_PRELOAD": library,
         "FAKETIME_TIMESTAMP_FILE": str(offset_file),
         "FAKETIME_NO_CACHE": "1",
         "FAKETIME_DONT_FAKE_MONOTONIC": "1",
