@@ -156,13 +156,11 @@ static int mend(int fd, struct error *err)
 	_cleanup_(perfdata_input_freep) struct perfdata_input *input = NULL;
 	_cleanup_(salvage_done) struct salvage salvage = { .fd = fd };
 	struct perfdata_summary *summary;
-	int r = perfdata_input_new(fd, &input, err);
+	int r = segment_audit_open(fd, &input, err);
 
 	if (r < 0)
 		return r;
 	summary = perfdata_input_summary(input);
-	if (!summary->has_info)
-		return error_say(err, -EBADMSG, "it lacks perfkeep's own section");
 	r = summary->info.sealed ? segment_audit_seal(fd, summary, err) : -ENODATA;
 	salvage.header = summary->header;
 	salvage.info = summary->info;

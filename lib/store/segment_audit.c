@@ -10,6 +10,19 @@
 
 DEFINE_CLEANUP(XXH3_state_t *, XXH3_freeState)
 
+int segment_audit_open(int fd, struct perfdata_input **ret, struct error *err)
+{
+	_cleanup_(perfdata_input_freep) struct perfdata_input *input = NULL;
+	int r = perfdata_input_new(fd, &input, err);
+
+	if (r < 0)
+		return r;
+	if (!perfdata_input_summary(input)->has_info)
+		return error_say(err, -EBADMSG, "it lacks perfkeep's own section");
+	*ret = take_ptr(input);
+	return 0;
+}
+
 static int add_mapping(struct segment_info *info, struct cursor body)
 {
 	struct mmap2_body mapping;

@@ -4,6 +4,9 @@
 
 #include "perfdata/input.h"
 
+/* As perfdata_input_new(), but -EBADMSG for a file without perfkeep's own section. */
+int segment_audit_open(int fd, struct perfdata_input **ret, struct error *err);
+
 /*
  * Reads the records that begin before end_offset, and adds their counts, build ids and latest time
  * to info. After a failure, perfdata_input_offset() is where the damage begins.

@@ -29,13 +29,11 @@ static int check(int fd, struct symbol_archive *archive, struct segment_verdict 
 	const struct perfdata_summary *summary;
 	struct error *err = &verdict->problem;
 	char path[PATH_MAX];
-	int r = perfdata_input_new(fd, &input, err);
+	int r = segment_audit_open(fd, &input, err);
 
 	if (r < 0)
 		return r;
 	summary = perfdata_input_summary(input);
-	if (!summary->has_info)
-		return error_say(err, -EBADMSG, "it lacks perfkeep's own section");
 	r = segment_audit_records(input, UINT64_MAX, &found, err);
 	verdict->samples = found.samples;
 	if (r < 0 || !summary->info.sealed)
