@@ -16,7 +16,6 @@ AC_SYS_LARGEFILE
 
 # One set of flags serves every program: --as-needed drops the libraries that it does not call.
 PKG_CHECK_MODULES([DEPS], [
-	inih
 	json-c >= 0.15
 	libdw
 	libelf

@@ -2,7 +2,6 @@
 #include "config_file.h"
 
 #include <ctype.h>
-#include <ini.h>
 #include <sys/stat.h>
 
 #include "base/cleanup.h"
@@ -14,12 +13,10 @@
 #define WORD_JOINTS "-_ \t"
 
 struct reading {
-	char *rest; /* of the file */
 	struct config_place place;
 	const struct config_visitor *visitor;
 	void *context;
 	struct error *err;
-	int result;
 };
 
 int config_place_blame(struct config_place place, struct error *err)
@@ -77,7 +74,7 @@ static char *trim(char *text)
 	return text + strspn(text, BLANKS);
 }
 
-/* inih would cut inside quotes too, which a tracepoint's filter has. */
+/* Not inside quotes, which a tracepoint's filter has. */
 static int cut_comment(char *line, struct error *err)
 {
 	for (char *at = line; *at; at++) {
@@ -101,7 +98,6 @@ static char *unquote(char *text)
 	return trim(text + 1);
 }
 
-/* inih keeps 49 bytes of a heading, and never tells of a section that has no keys. */
 static int take_heading(struct reading *r, char *line)
 {
 	char *end = strchr(line, ']'), *kind, *name;
@@ -118,40 +114,21 @@ static int take_heading(struct reading *r, char *line)
 				   r->err);
 }
 
-static char *next_line(char *ret, int size, void *stream)
+static int take_line(struct reading *r, char *line)
 {
-	struct reading *r = stream;
+	int result = cut_comment(line, r->err);
+	char *key;
 
-	while (r->result == 0 && r->rest) {
-		char *line = strsep(&r->rest, "\n");
-
-		r->place.line++;
-		r->result = cut_comment(line, r->err);
-		line = trim(line);
-		if (r->result < 0 || !*line)
-			continue;
-		if (*line == '[')
-			r->result = take_heading(r, line);
-		else if (snprintf(ret, size, "%s", line) < size - 1)
-			return ret;
-		else
-			r->result =
-				error_say(r->err, -E2BIG, "the line is past the limit of 64 KiB");
-	}
-	return NULL;
-}
-
-static int take_key(void *user, _unused_ const char *section, const char *key, const char *value)
-{
-	_cleanup_free_ char *copy = value ? strdup(value) : NULL;
-	struct reading *r = user;
-
-	if (value && !copy)
-		r->result = error_oom(r->err);
-	else
-		r->result = r->visitor->key(r->context, key, copy ? unquote(copy) : NULL, r->place,
-					    r->err);
-	return r->result == 0;
+	line = trim(line);
+	if (result < 0 || !*line)
+		return result;
+	if (*line == '[')
+		return take_heading(r, line);
+	if (strlen(line) > MAX_LINE_BYTES)
+		return error_say(r->err, -E2BIG, "the line is past the limit of 64 KiB");
+	key = trim(strsep(&line, "=:"));
+	return r->visitor->key(r->context, key, line ? unquote(trim(line)) : NULL, r->place,
+			       r->err);
 }
 
 static int read_text(const char *path, struct buffer *text, struct error *err)
@@ -185,13 +162,10 @@ int config_file_read(const char *path, const struct config_visitor *visitor, voi
 
 	if (result < 0)
 		return result;
-	r.rest = (char *)text.data;
-	undo_typography(r.rest);
-
-	ini_max_line = MAX_LINE_BYTES;
-	ini_allow_inline_comments = false;
-	ini_allow_no_value = true;
-	if (ini_parse_stream(next_line, &r, take_key, &r) != 0 && r.result == 0)
-		return error_say(err, -EINVAL, "cannot parse %s", path);
-	return r.result < 0 ? config_place_blame(r.place, err) : 0;
+	undo_typography((char *)text.data);
+	for (char *rest = (char *)text.data; result == 0 && rest;) {
+		r.place.line++;
+		result = take_line(&r, strsep(&rest, "\n"));
+	}
+	return result < 0 ? config_place_blame(r.place, err) : 0;
 }

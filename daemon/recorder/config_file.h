@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* config_file.h: the syntax of one configuration file. It knows no keys. Not thread-safe. */
+/* config_file.h: the syntax of one configuration file. It knows no keys. */
 #pragma once
 
 #include <stdbool.h>
