@@ -210,7 +210,6 @@ static int on_errands_done(_unused_ sd_event_source *source, _unused_ int fd,
 	work_queue_collect(keeper->queue);
 	if (keeper->is_pass_due)
 		keeper_run_now(keeper);
-	manager_exit_if_stopped(keeper->manager);
 	return 0;
 }
 

@@ -20,7 +20,8 @@ perfkeepd_SOURCES = \
 	daemon/recorder/log.c \
 	daemon/recorder/log.h \
 	daemon/recorder/main.c \
-	daemon/recorder/manager.c \
+	daemon/recorder/main_loop.c \
+	daemon/recorder/main_loop.h \
 	daemon/recorder/manager.h \
 	daemon/recorder/methods.c \
 	daemon/recorder/methods.h \

@@ -5,6 +5,7 @@
 #include <utlist.h>
 
 #include "log.h"
+#include "main_loop.h"
 #include "manager.h"
 #include "methods.h"
 #include "record/recording.h"
@@ -106,14 +107,14 @@ static int load_config(struct manager *manager, const char *option, struct error
 static int serve(const struct arguments *arguments, struct error *err)
 {
 	_cleanup_(service_done) struct service service = {};
-	_cleanup_(manager_done) struct manager manager = {};
+	_cleanup_(main_loop_done) struct manager manager = {};
 	const char *socket_path = control_socket_path(arguments->socket);
 	int r = service_init(&service, err);
 
 	if (r == 0)
 		r = load_config(&manager, arguments->config, err);
 	if (r == 0)
-		r = manager_init(&manager, store_directory(arguments->store), err);
+		r = main_loop_init(&manager, store_directory(arguments->store), err);
 	if (r == 0)
 		r = service_attach(&service, &manager, err);
 	if (r == 0)
@@ -122,7 +123,7 @@ static int serve(const struct arguments *arguments, struct error *err)
 		return r;
 	r = control_server_new(manager.loop, r, daemon_methods, &manager, &manager.control, err);
 	if (r == 0)
-		r = manager_run(&manager, err);
+		r = main_loop_run(&manager, err);
 	service_stop_listening(socket_path);
 	return r < 0 ? r : service_result(&service, err);
 }

@@ -9,6 +9,16 @@
 #include "configuration.h"
 #include "governor.h"
 
+struct session;
+
+/* What a session tells the parts that are built on it. */
+struct session_listener {
+	/* It has sealed a segment, failed to write, started or stopped. */
+	void (*has_news)(struct session *session);
+	/* One of its triggers has fired. */
+	void (*is_under_pressure)(struct session *session);
+};
+
 struct manager {
 	sd_event *loop;
 	struct service *service;
@@ -23,17 +33,13 @@ struct manager {
 	char symbols[PATH_MAX + 16];
 	uint64_t started_ns; /* CLOCK_MONOTONIC */
 	struct session *sessions; /* by name */
+	const struct session_listener *listener;
 	struct control_server *control;
 	bool stopping;
 };
 
-/* Zero-initialise the manager, and call manager_done() on failure too. */
-int manager_init(struct manager *manager, const char *store, struct error *err);
-/* Returns once a signal has come and every session has sealed its last segment. */
-int manager_run(struct manager *manager, struct error *err);
-void manager_done(struct manager *manager);
-
-/* As SIGTERM does. The sessions come back at the next start. */
-void manager_stop(struct manager *manager);
-/* Sessions call this as they go. */
-void manager_exit_if_stopped(struct manager *manager);
+/* As SIGTERM does, after this turn of the loop. The sessions come back at the next start. */
+static inline void manager_stop(struct manager *manager)
+{
+	manager->stopping = true;
+}

@@ -157,7 +157,6 @@ void reload_begin(struct manager *manager, struct control_call *call)
 	log_message(LOG_INFO, NULL, "reloaded %s", manager->config_path);
 	*pending = (struct pending_reload){ call, take_ptr(reply), manager->reloads };
 	manager->reloads = take_ptr(pending);
-	reload_finish_if_settled(manager);
 }
 
 static void add_failures(const struct manager *manager, struct json_object *changes)

@@ -13,5 +13,5 @@ void reload_start_sessions(struct manager *manager);
  * once the sessions have followed.
  */
 void reload_begin(struct manager *manager, struct control_call *call);
-/* Call it whenever a session has started, failed or gone. */
+/* Call it after each turn of the loop. */
 void reload_finish_if_settled(struct manager *manager);

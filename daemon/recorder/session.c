@@ -8,10 +8,8 @@
 #include "base/text.h"
 #include "base/work_queue.h"
 #include "control/server.h"
-#include "keeper.h"
 #include "log.h"
 #include "manager.h"
-#include "reload.h"
 
 #define FIRST_RETRY_NS (5 * NS_PER_SEC)
 #define LONGEST_RETRY_NS NS_PER_MIN
@@ -94,7 +92,7 @@ static void follow_news(struct session *session)
 {
 	struct recording_status status;
 
-	keeper_hear(session->manager->keeper);
+	session->manager->listener->has_news(session);
 	if (!session->recording)
 		return;
 	recording_status(session->recording, &status);
@@ -105,6 +103,13 @@ static void follow_news(struct session *session)
 		session_request(session, RECORDING_STOP, NULL);
 }
 
+static void on_pressure(void *context)
+{
+	struct session *session = context;
+
+	session->manager->listener->is_under_pressure(session);
+}
+
 static void welcome_recording(struct session *session, struct recording *recording)
 {
 	struct recording_status status;
@@ -112,7 +117,7 @@ static void welcome_recording(struct session *session, struct recording *recordi
 	recording_status(recording, &status);
 	session->recording = recording;
 	session->failure.code = 0;
-	triggers_start(session);
+	triggers_start(&session->triggers, session->manager->loop, &session->options);
 	/* A flight recorder's samples cost the daemon nothing. */
 	cpu_account_init(&session->cpu, session->options.overwrite ? 0 : status.plan->frequency_hz);
 	log_message(LOG_INFO, session->name, "%s %s, call graph %s, through %s",
@@ -203,8 +208,6 @@ static int on_errands_done(_unused_ sd_event_source *source, _unused_ int fd,
 		DL_DELETE(manager->sessions, session);
 		session_free(session);
 	}
-	reload_finish_if_settled(manager);
-	manager_exit_if_stopped(manager);
 	return 0;
 }
 
@@ -358,6 +361,8 @@ static int add_session(struct manager *manager, const char *name, bool configure
 		return r;
 	session->manager = manager;
 	snprintf(session->name, sizeof(session->name), "%s", name);
+	session->triggers =
+		(struct triggers){ .session = session->name, .fire = on_pressure, .context = session };
 	news_fd = watch_session(session);
 	if (news_fd < 0)
 		return error_set(err, news_fd, "cannot set up the session");

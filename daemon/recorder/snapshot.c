@@ -129,7 +129,7 @@ void snapshot_take(struct manager *manager, const char *name, uint64_t last_ns,
 void snapshot_handle_take(void *context, struct control_call *call, struct json_object *parameters)
 {
 	snapshot_take(context, json_get_text(parameters, "name") ?: "",
-		      json_get_u64(parameters, "last_ns") ?: SNAPSHOT_DEFAULT_LAST_NS, call);
+		      json_get_u64(parameters, "last_ns") ?: PIN_DEFAULT_LAST_NS, call);
 }
 
 void snapshot_handle_release(void *context, struct control_call *call,

@@ -2,10 +2,7 @@
 /* snapshot.h: seals a session's latest data, and pins it against retention. For the main thread. */
 #pragma once
 
-#include "base/clock.h"
 #include "control/server.h"
-
-#define SNAPSHOT_DEFAULT_LAST_NS (5 * NS_PER_MIN)
 
 struct manager;
 

@@ -2,35 +2,34 @@
 #include "triggers.h"
 
 #include "base/json.h"
+#include "base/quantity.h"
 #include "log.h"
-#include "manager.h"
-#include "session.h"
-#include "snapshot.h"
+#include "record/options.h"
+#include "store/retention.h"
 
 /* Lasting pressure is then pinned without a hole, and nothing twice. */
-#define QUIET_NS SNAPSHOT_DEFAULT_LAST_NS
+#define QUIET_NS PIN_DEFAULT_LAST_NS
 
-static void fire(struct session *session, const struct pressure_trigger *trigger)
+static void fire(struct triggers *triggers, const struct pressure_trigger *trigger)
 {
-	struct triggers *triggers = &session->triggers;
 	uint64_t now_ns = clock_now_ns(CLOCK_MONOTONIC);
 
 	if (now_ns < triggers->quiet_until_ns)
 		return;
 	triggers->quiet_until_ns = now_ns + QUIET_NS;
 	triggers->n_fired++;
-	log_message(LOG_NOTICE, session->name,
+	log_message(LOG_NOTICE, triggers->session,
 		    "taking a snapshot: %s pressure (%s) reached %s in %s", trigger->resource,
 		    trigger->scope, format_duration(trigger->stall_ns).text,
 		    format_duration(trigger->window_ns).text);
-	snapshot_take(session->manager, session->name, SNAPSHOT_DEFAULT_LAST_NS, NULL);
+	triggers->fire(triggers->context);
 }
 
 static void take_reading(void *context)
 {
 	struct trigger_watch *watch = context;
-	struct session *session = watch->session;
-	struct error *failure = &session->triggers.failure;
+	struct triggers *triggers = watch->owner;
+	struct error *failure = &triggers->failure;
 	int previous = failure->code;
 	uint64_t total_ns;
 
@@ -38,24 +37,23 @@ static void take_reading(void *context)
 	if (failure->code < 0) {
 		watch->history = (struct pressure_history){};
 		if (failure->code != previous)
-			log_failure(session->name, failure);
+			log_failure(triggers->session, failure);
 	} else if (pressure_history_add(&watch->history, watch->trigger, total_ns)) {
-		fire(session, watch->trigger);
+		fire(triggers, watch->trigger);
 	}
 }
 
-void triggers_start(struct session *session)
+void triggers_start(struct triggers *triggers, sd_event *loop,
+		    const struct recording_options *options)
 {
-	struct triggers *triggers = &session->triggers;
-
 	triggers_stop(triggers);
-	for (size_t i = 0; i < session->options.n_triggers; i++) {
+	for (size_t i = 0; i < options->n_triggers; i++) {
 		struct trigger_watch *watch = &triggers->watches[i];
 		int r;
 
-		*watch = (struct trigger_watch){ .session = session,
-						 .trigger = &session->options.triggers[i] };
-		r = timer_init(&watch->timer, session->manager->loop, take_reading, watch);
+		*watch = (struct trigger_watch){ .owner = triggers,
+						 .trigger = &options->triggers[i] };
+		r = timer_init(&watch->timer, loop, take_reading, watch);
 		if (r < 0) {
 			error_set(&triggers->failure, r, "cannot set a timer");
 			return;

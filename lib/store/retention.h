@@ -10,11 +10,14 @@
 #include <stdint.h>
 
 #include "base/cleanup.h"
+#include "base/clock.h"
 #include "base/error.h"
 #include "store/claim.h"
 
 /* A pass leaves this part of max_size_bytes free, for what is written until the next. */
 #define RETENTION_HEADROOM_DIVISOR 64
+/* How far back a snapshot reaches unless it is told. */
+#define PIN_DEFAULT_LAST_NS (5 * NS_PER_MIN)
 
 struct retention;
 

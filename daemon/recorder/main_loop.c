@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-#include "manager.h"
+#include "main_loop.h"
 
 #include <signal.h>
 #include <utlist.h>
@@ -7,23 +7,45 @@
 #include "base/clock.h"
 #include "control/server.h"
 #include "keeper.h"
+#include "manager.h"
 #include "reload.h"
 #include "session.h"
+#include "snapshot.h"
 
-void manager_exit_if_stopped(struct manager *manager)
+static void tell_keeper(struct session *session)
 {
-	if (manager->stopping && !manager->sessions && !keeper_has_errands(manager->keeper))
-		sd_event_exit(manager->loop, 0);
+	keeper_hear(session->manager->keeper);
 }
 
-void manager_stop(struct manager *manager)
+static void take_snapshot(struct session *session)
+{
+	snapshot_take(session->manager, session->name, PIN_DEFAULT_LAST_NS, NULL);
+}
+
+static const struct session_listener listener = {
+	.has_news = tell_keeper,
+	.is_under_pressure = take_snapshot,
+};
+
+static void wind_down(struct manager *manager)
 {
 	struct session *session;
 
-	manager->stopping = true;
 	DL_FOREACH(manager->sessions, session)
-		session_request(session, RECORDING_STOP, NULL);
-	manager_exit_if_stopped(manager);
+		if (!session->stopping)
+			session_request(session, RECORDING_STOP, NULL);
+	if (!manager->sessions && !keeper_has_errands(manager->keeper))
+		sd_event_exit(manager->loop, 0);
+}
+
+static int after_turn(_unused_ sd_event_source *source, void *userdata)
+{
+	struct manager *manager = userdata;
+
+	reload_finish_if_settled(manager);
+	if (manager->stopping)
+		wind_down(manager);
+	return 0;
 }
 
 static int on_signal(_unused_ sd_event_source *source, const struct signalfd_siginfo *info,
@@ -51,19 +73,22 @@ static int watch_signals(struct manager *manager)
 	return r;
 }
 
-int manager_init(struct manager *manager, const char *store, struct error *err)
+int main_loop_init(struct manager *manager, const char *store, struct error *err)
 {
 	int r = sd_event_new(&manager->loop);
 
 	if (r >= 0)
 		r = watch_signals(manager);
+	if (r >= 0)
+		r = sd_event_add_post(manager->loop, NULL, after_turn, manager);
 	if (r < 0)
 		return error_set(err, r, "cannot set up the event loop");
+	manager->listener = &listener;
 	manager->started_ns = clock_now_ns(CLOCK_MONOTONIC);
 	return keeper_new(manager, store, &manager->keeper, err);
 }
 
-int manager_run(struct manager *manager, struct error *err)
+int main_loop_run(struct manager *manager, struct error *err)
 {
 	int r = governor_start(manager);
 
@@ -75,7 +100,7 @@ int manager_run(struct manager *manager, struct error *err)
 		       keeper_verdict(manager->keeper, err);
 }
 
-void manager_done(struct manager *manager)
+void main_loop_done(struct manager *manager)
 {
 	keeper_free(manager->keeper);
 	control_server_free(manager->control);
