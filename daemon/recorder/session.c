@@ -361,8 +361,9 @@ static int add_session(struct manager *manager, const char *name, bool configure
 		return r;
 	session->manager = manager;
 	snprintf(session->name, sizeof(session->name), "%s", name);
-	session->triggers =
-		(struct triggers){ .session = session->name, .fire = on_pressure, .context = session };
+	session->triggers = (struct triggers){ .session = session->name,
+					       .fire = on_pressure,
+					       .context = session };
 	news_fd = watch_session(session);
 	if (news_fd < 0)
 		return error_set(err, news_fd, "cannot set up the session");
