@@ -12,10 +12,12 @@
 
 #define DIGITS "0123456789."
 
-/* Whoever types "max-age = 7" does not mean seconds, and would lose the whole store. */
+/* Whoever types 7 does not mean seconds, nor minutes by 3M, and would lose the whole store. */
 static int parse_age(const char *text, uint64_t *ret_ns)
 {
-	return text[strspn(text, DIGITS)] ? parse_duration(text, ret_ns) : -EINVAL;
+	const char *unit = text + strspn(text, DIGITS " \t");
+
+	return *unit && strcasecmp(unit, "m") != 0 ? parse_duration(text, ret_ns) : -EINVAL;
 }
 
 /* Without the sign, 1 might be a percent, a CPU or the whole host. */
@@ -44,7 +46,7 @@ static struct formatted format_percent(uint64_t ppm)
 const struct daemon_key daemon_key_table[] = {
 	{ "max-size", "2 GiB", "a size of 64K or more, such as 2 GiB", parse_size, format_size,
 	  64 * KIB, LIMIT_OFF, FIELD(max_size_bytes) },
-	{ "max-age", "7 days", "a time with its unit, such as 7 days", parse_age, format_duration,
+	{ "max-age", "7 days", "a time with its unit (min, h, days or weeks), such as 7 days", parse_age, format_duration,
 	  NS_PER_SEC, LIMIT_OFF, FIELD(max_age_ns) },
 	{ "min-free", "256 MiB", "a size, such as 1 GiB", parse_size, format_size, 0, 0,
 	  FIELD(min_free_bytes) },

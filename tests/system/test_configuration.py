@@ -105,6 +105,7 @@ BAD_FILES: dict[str, tuple[str | bytes, str]] = {
     "bad value": ("[session a]\nrotate = soon\nrotate = 1s\n", ':2: rotate "soon": expected'),
     "unit name": ("[session a]\nunit = \uff4eginx\n", ':2: unit "\uff4eginx": expected'),
     "open quote": ('[session a]\nunit = "x\n', ":2: a quote is not closed"),
+    "age in months or minutes": ("[daemon]\nmax-age = 3M\n", ':2: max-age "3M": expected a time'),
     "age without unit": ("[daemon]\nmax-age = 7\n", ':2: max-age "7": expected a time with its'),
     "size without unit": ("[daemon]\nmax-size = 2048\n", ':2: max-size "2048": expected'),
     "budget without unit": ("[daemon]\ncpu-budget = 0.01\n", ':2: cpu-budget "0.01": expected'),
