@@ -12,6 +12,7 @@ struct snapshot {
 	struct keeper_errand errand;
 	struct control_call *call;
 	struct session_name session;
+	bool is_stranger; /* no session has the name, though the store may */
 	uint64_t n_sealed_before;
 	struct error seal_failure;
 	struct pin_request request;
@@ -35,6 +36,10 @@ static int pin(struct keeper_errand *errand, struct retention *retention, struct
 		return error_say(
 			err, -EDQUOT,
 			"the newest segment is sealed, but not pinned: it exceeds max-pinned");
+	if (s->is_stranger)
+		return error_say(err, -ENOENT,
+				 "there is no session \"%s\", nor a segment of it from the last %s",
+				 s->session.text, format_duration(s->request.last_ns).text);
 	return error_say(err, -ENODATA, "%s has recorded nothing in the last %s", s->session.text,
 			 format_duration(s->request.last_ns).text);
 }
@@ -117,6 +122,7 @@ void snapshot_take(struct manager *manager, const char *name, uint64_t last_ns,
 	if (!s)
 		return;
 	s->errand.run = pin;
+	s->is_stranger = !session;
 	s->request = (struct pin_request){ .session = s->session.text, .last_ns = last_ns };
 	if (!session || session_has_failed(session) || session->stopping) {
 		keeper_submit(manager->keeper, &s->errand);

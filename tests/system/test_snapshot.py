@@ -88,6 +88,7 @@ def test_pins_outlast_retention_and_restarts(metronome: Metronome, tmp_path: Pat
         assert "Released 2 segments" in daemon("snapshot", "s", "--release").stdout
         wait_for(lambda: daemon("reload") and not daemon.segments("s"), "retention")
         assert "no session" in daemon("snapshot", "other", "--release", status=1).stderr
+        assert "no session" in daemon("snapshot", "other", status=1).stderr
         assert "cannot name" in daemon("snapshot", "../s", status=1).stderr
 
 
