@@ -46,8 +46,8 @@ static struct formatted format_percent(uint64_t ppm)
 const struct daemon_key daemon_key_table[] = {
 	{ "max-size", "2 GiB", "a size of 64K or more, such as 2 GiB", parse_size, format_size,
 	  64 * KIB, LIMIT_OFF, FIELD(max_size_bytes) },
-	{ "max-age", "7 days", "a time with its unit (min, h, days or weeks), such as 7 days", parse_age, format_duration,
-	  NS_PER_SEC, LIMIT_OFF, FIELD(max_age_ns) },
+	{ "max-age", "7 days", "a time with its unit (min, h, days or weeks), such as 7 days",
+	  parse_age, format_duration, NS_PER_SEC, LIMIT_OFF, FIELD(max_age_ns) },
 	{ "min-free", "256 MiB", "a size, such as 1 GiB", parse_size, format_size, 0, 0,
 	  FIELD(min_free_bytes) },
 	{ "max-pinned", "512 MiB", "a size, such as 512 MiB", parse_size, format_size, 0, LIMIT_OFF,

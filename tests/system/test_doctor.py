@@ -61,6 +61,18 @@ def test_a_missing_capability(
         assert sentence in daemon.log.read_text()
 
 
+def test_rings_past_the_locked_memory_allowance(tmp_path: Path) -> None:
+    """As a user who has no other rings, which would count against it."""
+    kept = "+sys_admin,+perfmon,+dac_override"
+    wrapper: list[object] = ["prlimit", "--memlock=0", "setpriv", f"--reuid={2**30 + os.getpid()}"]
+    wrapper += [f"--inh-caps={kept}", f"--ambient-caps={kept}"]
+    with running_daemon(tmp_path, wrapper=wrapper) as daemon:
+        daemon("start", "a")
+        assert daemon.status("a")["state"] == "recording"
+        assert "the rings are smaller" in daemon("status").stdout
+        assert "locked-memory" in findings(daemon("doctor", "--json", status=None), "limited")
+
+
 def test_a_session_that_cannot_start(tmp_path: Path) -> None:
     with running_daemon(tmp_path, config="[session a]\ncgroup = no/such/group\n") as daemon:
         daemon("resume", "a", status=1)
