@@ -3,7 +3,9 @@
 
 #include <sys/mman.h>
 
+#include "base/cleanup.h"
 #include "base/clock.h"
+#include "base/text.h"
 #include "process/jit_names.h"
 
 #define MODULES_READ_INTERVAL_NS (100 * NS_PER_MS)
@@ -150,9 +152,11 @@ static void write_comm(struct context *context, struct thread *thread)
 {
 	const struct comm_body body = { thread->process->pid, thread->tid };
 
-	/* A nameless thread would go by its parent's name. */
+	/* perf prints a name as it is, and would give a nameless thread its parent's. */
+	_cleanup_free_ char *name = thread->comm[0] ? text_printable(thread->comm) : NULL;
+
 	segmenter_add_record(context->segmenter, PERF_RECORD_COMM, 0, &body, sizeof(body),
-			     thread->comm[0] ? thread->comm : "[unknown]");
+			     name ?: "[unknown]");
 	thread->serial = context->segmenter->serial;
 }
 

@@ -112,6 +112,14 @@ def test_the_whole_host_for_a_time(workload: Workload) -> None:
     assert any(sample.pid == bystander.pid and "main" in sample.symbols for sample in samples)
 
 
+def test_a_hostile_thread_name_stays_text(workload: Workload) -> None:
+    name, shown = os.fsdecode(b"a) b;\nc\xff\033[2J\033\033"), r"a) b;\x0ac\xff\x1b[2J\x1b\x1b"
+    run(PERFKEEP, "record", *EVERY_FAULT, workload("many_threads"), 3, name, input="\n")
+    samples = Perf().samples(Path("perf.data"))
+    assert [sample.comm for sample in samples if sample.symbols[:1] == ["touch"]] == [shown] * 3
+    assert shown in run(PERFKEEP, "top", "--by", "thread", "perf.data").stdout
+
+
 def test_an_earlier_file_is_kept(workload: Workload) -> None:
     for count in (10, 20):
         run(PERFKEEP, "record", *EVERY_FAULT, workload("faults"), count)
