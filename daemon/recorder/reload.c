@@ -110,7 +110,8 @@ static void apply_changes(struct manager *manager, const struct config *before,
 	DL_FOREACH(manager->config.sessions, configured) {
 		session = session_find(manager, configured->name);
 		if (is_unchanged(before, configured)) {
-			note_change(changes, configured->name, "unchanged");
+			note_change(changes, configured->name,
+				    session ? "unchanged" : "left stopped");
 			if (session && session_has_failed(session))
 				session_retry(session, NULL);
 		} else {

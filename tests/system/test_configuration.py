@@ -258,7 +258,7 @@ def test_a_configured_session_obeys_the_command_line(tmp_path: Path) -> None:
         reload(daemon, config + "io = aio\n")
         assert daemon.status("a")["state"] == "paused"
         daemon("stop", "a")
-        daemon("reload")
+        assert daemon("reload").stdout == "a: left stopped\n"
         assert sessions(daemon) == {}
         daemon("start", "a")
         assert (daemon.status("a")["state"], daemon.status("a")["frequency"]) == ("recording", 49)
