@@ -12,7 +12,7 @@ enum {
 /* Offsets from the stack pointer on entry. A slot is 0 until its register has been stored. */
 struct prologue {
 	int64_t sp, fp_slot, ra_slot;
-	bool lost;
+	bool lost, has_called;
 };
 
 static void prologue_execute(struct prologue *p, const struct instruction *i)
@@ -47,6 +47,12 @@ struct frame_rule code_sweep(const struct architecture *arch, const uint8_t *cod
 	while (offset < size) {
 		struct instruction i = arch->decode(code, size, offset);
 
+		/*
+		 * Where calls push nothing, a frame is complete by its first call. If it seems to
+		 * grow later, the last call never returned and this is the next function.
+		 */
+		if (arch->link_register && block.has_called && i.sp_change < 0)
+			block = (struct prologue){};
 		prologue_execute(&block, &i);
 		offset += i.length ?: 1;
 		if (i.flow != FLOW_NEXT && block.sp < 0)
@@ -55,6 +61,7 @@ struct frame_rule code_sweep(const struct architecture *arch, const uint8_t *cod
 			/* A block that makes no frame of its own is a part of the last function. */
 			if (block.sp == 0 && !block.lost)
 				block = function;
+			block.has_called = true;
 			if (offset == size)
 				return prologue_rule(&block, arch);
 		} else if (i.flow != FLOW_NEXT && i.flow != FLOW_BRANCH) {

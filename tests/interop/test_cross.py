@@ -27,8 +27,6 @@ NOT_EMULATED = {
     "test_mapped_file",  # openat2()
     "test_opener",  # perf_event_open()
 }
-# Guessing a frame from the code before a call misses the accuracy that it has on x86-64.
-POOR_ON_ARM64 = "test_reading_code_finds_the_compilers_rules"
 UNIT_TESTS = sorted({path.stem for path in SOURCE.glob("tests/unit/test_*.c")} - NOT_EMULATED)
 
 
@@ -95,9 +93,6 @@ def build(request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFacto
 def test_unit_tests_pass(build: Build, name: str) -> None:
     program = build.directory / "tests/unit" / name
     result = run(*build.emulator, program, env={**os.environ, "srcdir": str(SOURCE)}, status=None)
-    failed = set(re.findall(r"FAILED  \] ([a-z]\w+)$", result.stderr, re.M))
-    if failed == {POOR_ON_ARM64} and build.emulator[0] == "qemu-aarch64":
-        pytest.xfail(re.findall(r"ERROR: (.*)", result.stderr)[0])
     assert result.returncode == 0, result.stdout + result.stderr
     # The unwinder's tests stand down where it has no rules for the architecture.
     assert re.search(r"PASSED  \] [1-9]", result.stderr) or "unwind" in name

@@ -180,7 +180,8 @@ TEST(test_reading_code_finds_the_compilers_rules)
 			score_add(&sweep, stated, code_sweep(arch, code, next));
 	}
 	score_check(scan, "scan", 85, 1);
-	score_check(sweep, "sweep", 30, 8);
+	/* Only where calls push nothing does the sweep know for sure that a function has ended. */
+	score_check(sweep, "sweep", 30, arch->link_register ? 0 : 8);
 	library_done(&libc);
 }
 
