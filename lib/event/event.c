@@ -51,7 +51,11 @@ int event_list_set_filter(struct event_list *list, const char *filter, struct er
 			return error_oom(err);
 		found = true;
 	}
-	return found ? 0 : error_say(err, -EINVAL, "a filter must follow a tracepoint event");
+	if (found)
+		return 0;
+	error_say(err, -EINVAL, "a filter must follow a tracepoint event");
+	error_remedy(err, "give the tracepoint to -e: what --count reads cannot be filtered");
+	return -EINVAL;
 }
 
 void event_list_truncate(struct event_list *list, size_t count)

@@ -13,6 +13,9 @@ void nearest_offer(struct nearest *nearest, const char *name)
 	/* Half a name is a better guess than its length suggests. */
 	if (strlen(nearest->wanted) >= 4 && strcasestr(name, nearest->wanted))
 		distance = MIN(distance, 2);
+	/* A name that differs in most of its letters is no guess at all. */
+	if (distance > MAX(strlen(nearest->wanted), strlen(name)) / 2)
+		return;
 	for (size_t i = 0; i < nearest->count; i++) {
 		if (strcasecmp(nearest->names[i].text, name) == 0)
 			return;

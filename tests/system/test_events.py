@@ -200,6 +200,8 @@ def test_a_term_chooses_the_call_graph_of_its_event(tmp_path: Path, known_events
             r"its fields are prev_comm, prev_pid",
         ),
         (["-e", "cs", "--filter", "a == 1"], "must follow a tracepoint"),
+        (["--count", "sched:sched_switch", "--filter", "a == 1"], "cannot be filtered"),
+        (["-e", "uncore_dmc/read_txns/"], r'is named "uncore_dmc"\n(?!.*nearest:.*uprobe)'),
         (["-e", "{cs,sched:sched_switch}:S"], "must lead its group"),
         (["--count", "1000"], "use -c"),
         (["--count", "msr/tsc/u"], "takes no modifiers"),
