@@ -117,12 +117,22 @@ static void print_json_row(const struct printer *p, const struct counter_row *ro
 	printf("%s\n  %s", p->n_rows ? "," : "[", json_format(object));
 }
 
+/* What was asked for as "read_txns" is stored as "uncore_dmc_0/read_txns/". */
+static bool name_matches(const char *pattern, const char *name)
+{
+	const char *slash = strchr(name, '/');
+
+	if (fnmatch(pattern, name, FNM_CASEFOLD) == 0)
+		return true;
+	return slash && fnmatch(pattern, slash + 1, FNM_CASEFOLD | FNM_LEADING_DIR) == 0;
+}
+
 static void take_row(const struct counter_row *row, void *context)
 {
 	struct printer *p = context;
 	_cleanup_free_ char *name = NULL, *unit = NULL;
 
-	if (p->pattern && fnmatch(p->pattern, row->name, FNM_CASEFOLD) != 0)
+	if (p->pattern && !name_matches(p->pattern, row->name))
 		return;
 	name = text_printable(row->name);
 	unit = text_printable(row->unit);

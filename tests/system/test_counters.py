@@ -229,6 +229,14 @@ def test_an_extract_keeps_the_counts(tmp_path: Path) -> None:
     assert rows(part) == rows(whole)
 
 
+def test_an_event_is_chosen_without_its_unit(tmp_path: Path) -> None:
+    out = tmp_path / "out"
+    run(PERFKEEP, "record", "-o", out, "--count", "msr/tsc/,cs", "true")
+    for pattern in ("tsc", "TS*", "msr/tsc/"):
+        assert list(totals("--event", pattern, out)) == ["msr/tsc/"]
+    assert run(PERFKEEP, "counters", "--event", "ts", out, status=None).returncode == 1
+
+
 def test_a_file_without_counts_says_how_to_get_them(tmp_path: Path) -> None:
     run(PERFKEEP, "record", "-o", tmp_path / "out", "true")
     assert "--count" in run(PERFKEEP, "counters", tmp_path / "out", status=1).stderr
