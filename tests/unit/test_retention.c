@@ -40,8 +40,10 @@ static struct segment_path add_file(const char *session, uint64_t number, uint64
 static struct segment_path add_segment(const char *session, uint64_t number, uint64_t age_ns,
 				       char build, mode_t mode)
 {
+	/* The header fills a page, whose size varies, and a sample takes 32 bytes. */
+	const size_t n = (SEGMENT_BYTES - getpagesize() - 2 * KIB) / 32;
 	const struct segment_recipe recipe = {
-		clock_now_ns(CLOCK_REALTIME) - age_ns, 1, 3900, 0, id_of(build), !(mode & S_IWUSR),
+		clock_now_ns(CLOCK_REALTIME) - age_ns, 1, n, 0, id_of(build), !(mode & S_IWUSR),
 	};
 	_cleanup_(buffer_done) struct buffer bytes = make_segment(&recipe).bytes;
 
