@@ -15,13 +15,15 @@ def unified_root() -> Path:
 
 @contextlib.contextmanager
 def cgroup(suffix: str = "") -> Iterator[Path]:
+    """Ends all that is still in it when the block does."""
     directory = unified_root() / f"perfkeep-test-{os.getpid()}{suffix}"
     directory.mkdir()
     try:
         yield directory
     finally:
-        wait_for(lambda: not (directory / "cgroup.procs").read_text(), "the cgroup to empty")
-        directory.rmdir()
+        (directory / "cgroup.kill").write_text("1")
+        wait_for(lambda: "populated 0" in (directory / "cgroup.events").read_text(), "it to empty")
+        run("find", directory, "-depth", "-type", "d", "-delete")
 
 
 def inside(directory: Path) -> list[object]:

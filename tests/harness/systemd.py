@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Iterator
 
+from harness.cgroups import cgroup
 from harness.perf import Perf, Sample
 from harness.programs import BUILD, SOURCE, Process, Result, background, run, wait_for
 
@@ -48,19 +49,6 @@ class Container:
         return perf.samples(*(directory / name for name in names[:-1]))
 
 
-@contextlib.contextmanager
-def own_cgroup(name: str) -> Iterator[Path]:
-    """Ends all that is still in it when the block does."""
-    group = Path(run("findmnt", "-nft", "cgroup2", "-o", "TARGET").stdout.strip()) / name
-    group.mkdir()
-    try:
-        yield group
-    finally:
-        (group / "cgroup.kill").write_text("1")
-        wait_for(lambda: "populated 0" in (group / "cgroup.events").read_text(), "an empty cgroup")
-        run("find", group, "-depth", "-type", "d", "-delete")
-
-
 def find_init(launcher: Process, group: Path, log: Path) -> int | None:
     assert launcher.poll() is None, log.read_text()
     for members in group.glob("payload/init.scope/cgroup.procs"):
@@ -76,7 +64,7 @@ def booted_systemd(directory: Path) -> Iterator[Container]:
     tree, root, log = directory / "tree", directory / "root", directory / "boot.log"
     root.mkdir()
     run("make", "-C", BUILD, "install", f"DESTDIR={tree}", umask=0o022)
-    with own_cgroup(f"perfkeep-test-{directory.stat().st_ino}") as group, log.open("w") as output:
+    with cgroup(f"-{directory.stat().st_ino}") as group, log.open("w") as output:
         with background(
             *("sh", "-c", 'echo $$ >"$0/cgroup.procs" && exec "$@"', group),
             *("unshare", "-mCnpf", "--mount-proc", "--kill-child"),

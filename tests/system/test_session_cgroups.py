@@ -8,6 +8,7 @@ from typing import Iterator
 
 import pytest
 
+from harness.cgroups import unified_root
 from harness.daemon import Daemon, running_daemon
 from harness.programs import run, wait_for
 
@@ -27,8 +28,8 @@ def cgroup(path: Path) -> Iterator[Path]:
 
 @pytest.fixture
 def own_slice() -> Iterator[Path]:
-    mount = run("findmnt", "-nt", "cgroup2", "-o", "TARGET").stdout.splitlines()[0]
-    with cgroup(Path(mount) / f"perfkeep-test-{os.getpid()}.slice") as path:
+    mount = unified_root()
+    with cgroup(mount / f"perfkeep-test-{os.getpid()}.slice") as path:
         yield path
 
 

@@ -222,7 +222,7 @@ def test_restart_after_the_store_is_removed(host: Container) -> None:
 
 
 def test_only_root_and_the_group_have_access(service: Container) -> None:
-    service("perfkeep", "rotate", "default")
+    wait_for(lambda: service.samples("default"), "something for top to show")
     for command in "status", "top", "segments":
         refusal = service(*NOBODY, "--clear-groups", "perfkeep", command, status=1)
         assert "Permission denied" in refusal.stderr
