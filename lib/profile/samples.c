@@ -13,7 +13,7 @@
 #define THREAD_NAME_MAX 15 /* the kernel cuts longer ones */
 
 struct sample_picker {
-	const struct scan *scan;
+	struct scan *scan;
 	const struct selection *selection;
 	enum default_events default_events;
 	struct recorded_host host;
@@ -28,7 +28,7 @@ struct sample_picker {
 	uint64_t n_selected, n_of_event, n_with_cgroup;
 };
 
-int sample_picker_new(const struct scan *scan, struct frame_table *frames,
+int sample_picker_new(struct scan *scan, struct frame_table *frames,
 		      enum default_events events, struct sample_picker **ret, struct error *err)
 {
 	_cleanup_(sample_picker_freep) struct sample_picker *picker = malloc(sizeof(*picker));
@@ -71,23 +71,6 @@ const struct recorded_host *sample_picker_host(const struct sample_picker *picke
 	return &picker->host;
 }
 
-int sample_picker_begin_file(struct sample_picker *picker, struct perfdata_input *input,
-			     struct error *err)
-{
-	const struct event_table *events = &perfdata_input_summary(input)->events;
-
-	picker->n_file_tallies = 0;
-	for (size_t i = 0; !picker->first_event && i < events->count; i++) {
-		const struct recorded_event *event = events->events[i];
-		bool is_dummy = event->attr.type == PERF_TYPE_SOFTWARE &&
-				event->attr.config == PERF_COUNT_SW_DUMMY;
-
-		if (!is_dummy && !recorded_event_is_counter(event))
-			picker->first_event = frame_table_text(picker->host.frames, event->name);
-	}
-	return recorded_host_begin(&picker->host, input, err);
-}
-
 /* "cycles" stands for "cycles:ppp" and "cycles/period=9/", but "sched" not for "sched:wakeup". */
 static bool event_matches(const char *name, const char *wanted)
 {
@@ -102,6 +85,11 @@ bool event_names_agree(const char *a, const char *b)
 	return event_matches(a, b) || event_matches(b, a);
 }
 
+static bool passes_over(const struct sample_picker *picker, const struct recorded_event *event)
+{
+	return picker->default_events != ALL_EVENTS && recorded_event_is_counter(event);
+}
+
 static bool wants_event(const struct sample_picker *picker, const struct recorded_event *event)
 {
 	const char *wanted = picker->selection->event;
@@ -110,6 +98,33 @@ static bool wants_event(const struct sample_picker *picker, const struct recorde
 		return !wanted || event_matches(event->name, wanted);
 	return wanted ? event_matches(event->name, wanted) :
 			text_equal(event->name, picker->first_event);
+}
+
+static bool has_wanted_event(const struct sample_picker *picker, const struct event_table *events)
+{
+	for (size_t i = 0; i < events->count; i++)
+		if (!passes_over(picker, events->events[i]) && wants_event(picker, events->events[i]))
+			return true;
+	return false;
+}
+
+int sample_picker_begin_file(struct sample_picker *picker, struct perfdata_input *input,
+			     struct error *err)
+{
+	const struct event_table *events = &perfdata_input_summary(input)->events;
+
+	picker->n_file_tallies = 0;
+	for (size_t i = 0; !picker->first_event && i < events->count; i++) {
+		const struct recorded_event *event = events->events[i];
+		bool is_dummy = event->attr.type == PERF_TYPE_SOFTWARE &&
+				event->attr.config == PERF_COUNT_SW_DUMMY;
+
+		if (!is_dummy && !recorded_event_is_counter(event))
+			picker->first_event = frame_table_text(picker->host.frames, event->name);
+	}
+	if (!has_wanted_event(picker, events))
+		scan_note_missing_event(picker->scan);
+	return recorded_host_begin(&picker->host, input, err);
 }
 
 /* Returns NULL when out of memory. */
@@ -175,7 +190,7 @@ int sample_picker_feed(struct sample_picker *picker, const struct decoded_record
 
 	if (record->header->type != PERF_RECORD_SAMPLE)
 		return recorded_host_apply(&picker->host, record->header, err);
-	if (picker->default_events != ALL_EVENTS && recorded_event_is_counter(record->event))
+	if (passes_over(picker, record->event))
 		return 0;
 	tally = tally_of(picker, record->event);
 	if (!tally)

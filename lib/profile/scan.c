@@ -18,6 +18,7 @@ struct open_file {
 	struct perfdata_summary *summary;
 	struct perfdata_reader *reader; /* NULL once it has ended */
 	struct time_range sampled;
+	bool lacks_event;
 	uint64_t lost; /* by LOST records, in the range or not */
 	uint64_t lost_by_perf; /* by the totals that perf adds at the end */
 };
@@ -143,15 +144,19 @@ static int finish_file(struct scan *scan, bool damaged, struct error *err)
 	struct open_file *file = &scan->file;
 	struct time_range whole = recorded_time(scan, damaged);
 	struct time_range time = time_range_intersect(whole, scan->selection->range);
+	struct time_range counted = file->lacks_event ? (struct time_range){} : time;
 	int r;
 
 	perfdata_reader_free(take_ptr(file->reader));
 	scan->coverage.n_files++;
 	scan->ends_live = !file->summary->info.sealed;
-	coverage_add_time(&scan->coverage, time);
-	r = note_gaps(scan, &file->summary->info, time, err);
+	coverage_add_time(&scan->coverage, counted);
+	r = note_gaps(scan, &file->summary->info, counted, err);
 	r = r ?: explain_up_to(scan, whole.start_ns, HOLE_MIN_NS, err);
 	scan->explained_ns = MAX(scan->explained_ns, whole.end_ns);
+	if (r == 0 && file->lacks_event && file->summary->has_wall_clock &&
+	    time_range_length(time) > 0)
+		r = add_flaw(scan, FLAW_GAP, time, 0, "only other events were recorded", err);
 	if (r == 0 && file->lost_by_perf > file->lost)
 		r = add_flaw(scan, FLAW_LOSS, (struct time_range){},
 			     file->lost_by_perf - file->lost, NULL, err);
@@ -329,6 +334,11 @@ void scan_watch(struct scan *scan, scan_progress *progress, void *context)
 {
 	scan->progress = progress;
 	scan->progress_context = context;
+}
+
+void scan_note_missing_event(struct scan *scan)
+{
+	scan->file.lacks_event = true;
 }
 
 const char *scan_path(const struct scan *scan)

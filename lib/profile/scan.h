@@ -34,6 +34,8 @@ int scan_next_file(struct scan *scan, struct perfdata_input **ret, struct error 
  */
 int scan_next_record(struct scan *scan, struct decoded_record *ret, uint64_t *ret_time_ns,
 		     struct error *err);
+/* The current file did not record the event in question, so its time counts as a gap. */
+void scan_note_missing_event(struct scan *scan);
 
 /* All borrowed. The coverage is complete once scan_next_file() has returned 0. */
 const char *scan_path(const struct scan *scan);

@@ -250,6 +250,24 @@ def test_events_and_counters_are_kept_apart(store: Store) -> None:
     assert store(*folded, "--values", "samples").stdout == "worker;a 1\nworker;b 1\n"
 
 
+def test_time_spent_on_other_events_is_a_gap(store: Store, tmp_path: Path) -> None:
+    """Counted as recorded, it would dilute every rate."""
+    store.add(0, 60, steady(0, 60, "spin"))
+    store.add(60, 90, steady(60, 90, "fault", event="page-faults"), events=["page-faults"])
+    store.add(90, 120, steady(90, 120, "spin"))
+    extract = tmp_path / "clock.data"
+    store("extract", "--event", "cpu-clock", "-o", extract)
+    for source in ([], [extract]):
+        assert store.json("top", *source)["recorded_seconds"] == 90
+        assert flaws(store, *source) == [
+            ("gap", "12:01:00", "12:01:30", "only other events were recorded")
+        ]
+    assert store.json("top", "--event", "page-faults")["recorded_seconds"] == 30
+    assert all(
+        row["before"] == row["after"] for row in store.json("diff", "--at", at(30))["rows"]
+    )
+
+
 def test_random_stacks_add_up(store: Store) -> None:
     chance = random.Random(1)
     stacks = [";".join(chance.choices("abcdefg", k=chance.randint(1, 9))) for _ in range(2000)]
