@@ -111,6 +111,7 @@ static int parse_second_side(struct diff *diff, char *name, int argc, char **arg
 
 	selected->since = selected->until = selected->selection.session = NULL;
 	selected->selection.n_pids = 0;
+	selected->filters_given = 0;
 	argv[0] = name;
 	optind = 0;
 	status = query_parse(&diff->query, &syntax, diff, argc, argv);

@@ -30,35 +30,49 @@ static int take_pids(struct selection *selection, const char *list, struct error
 	return 1;
 }
 
+static int take_once(struct selection_options *options, int option, const char *name,
+		     struct error *err)
+{
+	unsigned bit = 1U << (option - OPTION_STATE_DIR);
+
+	if (options->filters_given & bit)
+		return error_say(err, -EINVAL, "--%s can be given only once", name);
+	options->filters_given |= bit;
+	return 1;
+}
+
 int selection_options_take(struct selection_options *options, int option, const char *value,
 			   struct error *err)
 {
 	struct selection *selection = &options->selection;
 	const struct {
 		int option;
+		const char *filter; /* its name, if a second one would look like an addition */
 		const char **value;
 	} texts[] = {
-		{ OPTION_STATE_DIR, &selection->state_dir },
-		{ OPTION_SESSION, &selection->session },
-		{ OPTION_SINCE, &options->since },
-		{ OPTION_UNTIL, &options->until },
-		{ OPTION_EVENT, &selection->event },
-		{ OPTION_COMM, &selection->comm },
-		{ OPTION_UNIT, &selection->unit },
-		{ OPTION_CGROUP, &selection->cgroup },
+		{ OPTION_STATE_DIR, NULL, &selection->state_dir },
+		{ OPTION_SESSION, "session", &selection->session },
+		{ OPTION_SINCE, NULL, &options->since },
+		{ OPTION_UNTIL, NULL, &options->until },
+		{ OPTION_EVENT, "event", &selection->event },
+		{ OPTION_COMM, "comm", &selection->comm },
+		{ OPTION_UNIT, "unit", &selection->unit },
+		{ OPTION_CGROUP, "cgroup", &selection->cgroup },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(texts); i++)
 		if (option == texts[i].option) {
 			*texts[i].value = value;
-			return 1;
+			return texts[i].filter ? take_once(options, option, texts[i].filter, err) : 1;
 		}
 	if (option == OPTION_PID)
 		return take_pids(selection, value, err);
-	if (option == OPTION_CONTEXT && context_parse(value, &selection->context) < 0)
+	if (option != OPTION_CONTEXT)
+		return 0;
+	if (context_parse(value, &selection->context) < 0)
 		return error_say(err, -EINVAL,
 				 "--context takes task, softirq, hardirq, nmi or unknown");
-	return option == OPTION_CONTEXT;
+	return take_once(options, option, "context", err);
 }
 
 int selection_options_finish(struct selection_options *options, char *const *files, size_t n_files,

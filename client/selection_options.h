@@ -58,6 +58,7 @@ enum {
 struct selection_options {
 	struct selection selection;
 	const char *since, *until;
+	unsigned filters_given; /* a bit for each option */
 };
 
 #define SELECTION_OPTIONS_INIT ((struct selection_options){ .selection = SELECTION_ALL })

@@ -318,6 +318,9 @@ def test_diff_is_normalised_for_the_time_recorded(store: Store) -> None:
     assert rates(*sorted(store.path.glob("sessions/*/*"))) == expected
     by_pid = rates("--since", at(60), "--pid", 100, "--vs", "--pid", 2)
     assert by_pid == [("new", 0, 0.5), ("same", 0.1, 0), ("main", 0, 0)]
+    assert rates("--comm", "w*", "--until", at(20), "--vs", "--comm", "*r", "--since", at(100)) == (
+        expected
+    )
     assert rates("--at", at(60), "--by", "process") == [("worker", 0.3, 0.6)]
     assert re.search(r"0.000 +0.500 +\+0.500 +new .* new\n", store("diff", "--at", at(60)).stdout)
     assert "the side after" in store("diff", "--at", at(500), status=1).stderr
@@ -387,6 +390,8 @@ def test_follow_takes_in_new_segments(store: Store) -> None:
         (["top", "--by", "proces"], 'the nearest is "process"'),
         (["top", "--pid", "nginx"], "--pid takes numbers"),
         (["top", "--context", "irq"], "--context takes"),
+        (["top", "--unit", "web", "--unit", "db"], "--unit can be given only once"),
+        (["top", "--context", "task", "--context", "nmi"], "--context can be given only once"),
         (["convert"], "--to pprof"),
         (["extract"], "-o"),
         (["diff", "a"], "two files"),
