@@ -220,10 +220,14 @@ static int parse_moment(const char *typed, uint64_t now_ns, uint64_t after_ns, u
 	return -EINVAL;
 }
 
-int wall_time_parse(const char *text, uint64_t now_ns, uint64_t *ret_ns, struct error *err)
+int wall_time_parse(const char *text, const char *since, uint64_t now_ns, uint64_t *ret_ns,
+			  struct error *err)
 {
-	int r = parse_moment(text, now_ns, 0, ret_ns, err);
+	uint64_t since_ns = 0;
+	int r = since ? parse_moment(since, now_ns, 0, &since_ns, err) : 0;
 
+	if (r >= 0)
+		r = parse_moment(text, now_ns, r > 0 ? since_ns : 0, ret_ns, err);
 	return MIN(r, 0);
 }
 
@@ -231,10 +235,10 @@ int time_range_parse(const char *since, const char *until, uint64_t now_ns, stru
 		     struct error *err)
 {
 	struct time_range range = TIME_RANGE_ALL;
-	int r = since ? parse_moment(since, now_ns, 0, &range.start_ns, err) : 0;
+	int r = since ? wall_time_parse(since, NULL, now_ns, &range.start_ns, err) : 0;
 
-	if (r >= 0 && until)
-		r = parse_moment(until, now_ns, r > 0 ? range.start_ns : 0, &range.end_ns, err);
+	if (r == 0 && until)
+		r = wall_time_parse(until, since, now_ns, &range.end_ns, err);
 	if (r < 0)
 		return r;
 	if (range.end_ns <= range.start_ns)

@@ -14,12 +14,13 @@ struct time_range {
 
 #define TIME_RANGE_ALL ((struct time_range){ 0, UINT64_MAX })
 
-/* A time of day alone is the latest such time up to now. */
-int wall_time_parse(const char *text, uint64_t now_ns, uint64_t *ret_ns, struct error *err);
 /*
- * Either text may be NULL, for an open end. If since is a calendar time, a time of day alone in
- * until belongs to the same day, or to the night that follows.
+ * A time of day alone is the latest such time up to now. But if since, which may be NULL, is a
+ * calendar time, it belongs to that day or to the night that follows.
  */
+int wall_time_parse(const char *text, const char *since, uint64_t now_ns, uint64_t *ret_ns,
+		    struct error *err);
+/* Either text may be NULL, for an open end. */
 int time_range_parse(const char *since, const char *until, uint64_t now_ns, struct time_range *ret,
 		     struct error *err);
 

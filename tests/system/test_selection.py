@@ -314,6 +314,7 @@ def test_diff_is_normalised_for_the_time_recorded(store: Store) -> None:
 
     expected = [("new", 0, 0.5), ("old", 0.2, 0), ("main", 0, 0), ("same", 0.1, 0.1)]
     assert rates("--at", at(60)) == expected
+    assert rates("--since", "2026-01-01 12:00", "--at", "12:01", "--until", "12:02") == expected
     assert rates("--until", at(20), "--vs", "--since", at(100)) == expected
     assert rates(*sorted(store.path.glob("sessions/*/*"))) == expected
     by_pid = rates("--since", at(60), "--pid", 100, "--vs", "--pid", 2)

@@ -48,7 +48,7 @@ TEST(times_read_as_people_type_them)
 		struct error err;
 		uint64_t ns;
 
-		assert_ok(wall_time_parse(cases[i][0], NOW_NS, &ns, &err), err);
+		assert_ok(wall_time_parse(cases[i][0], NULL, NOW_NS, &ns, &err), err);
 		if (!text_equal(format_iso_time(ns).text, cases[i][1]))
 			fail_msg("\"%s\" gave %s", cases[i][0], format_iso_time(ns).text);
 	}
@@ -76,7 +76,7 @@ TEST(unclear_times_are_refused)
 		struct error err = {};
 		uint64_t ns;
 
-		if (wall_time_parse(cases[i][0], NOW_NS, &ns, &err) == 0 ||
+		if (wall_time_parse(cases[i][0], NULL, NOW_NS, &ns, &err) == 0 ||
 		    !strstr(err.message, cases[i][1]))
 			fail_msg("\"%s\" gave \"%s\"", cases[i][0], err.message);
 	}
@@ -111,9 +111,9 @@ TEST(printed_times_read_back)
 		uint64_t ns = NOW_NS - random_below(&seed, 100000000) * NS_PER_SEC, parsed;
 		struct error err;
 
-		assert_ok(wall_time_parse(format_iso_time(ns).text, NOW_NS, &parsed, &err), err);
+		assert_ok(wall_time_parse(format_iso_time(ns).text, NULL, NOW_NS, &parsed, &err), err);
 		assert_int_equal(parsed, ns);
-		if (wall_time_parse(format_local_time(ns).text, NOW_NS, &parsed, &err) < 0)
+		if (wall_time_parse(format_local_time(ns).text, NULL, NOW_NS, &parsed, &err) < 0)
 			assert_non_null(strstr(err.message, "came twice"));
 		assert_int_equal(parsed, ns);
 	}
