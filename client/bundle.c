@@ -97,10 +97,11 @@ static int run(int argc, char **argv)
 		return status;
 	if (!query.output)
 		return misused(argv[0], "give the archive to write with -o");
-	umask(077); /* it holds the kernel's addresses */
 	status = query_extract(&query, &extract);
 	if (extract.count == 0)
 		return status;
+	if (output_make_private(query.output) != EXIT_SUCCESS)
+		return EXIT_FAILURE;
 
 	snprintf(staging, sizeof(staging), "%s/perfkeep-XXXXXX", temporary_directory());
 	if (!mkdtemp(staging)) {

@@ -2,7 +2,6 @@
 #include "extract.h"
 
 #include <inttypes.h>
-#include <sys/stat.h>
 
 #include "base/file.h"
 #include "base/quantity.h"
@@ -84,7 +83,7 @@ static int write_files(const struct extract *extract, const char *output)
 		const char *path = i > 0 ? numbered : output;
 
 		snprintf(numbered, sizeof(numbered), "%s.%zu", output, i + 1);
-		status = output_write_binary(path, copy_file, file);
+		status = output_make_private(path) ?: output_write_binary(path, copy_file, file);
 		if (status == EXIT_SUCCESS && !output_is_standard(path))
 			command_warn("wrote %s: %" PRIu64 " samples, %s", path, file->samples,
 				     format_size(file->size_bytes).text);
@@ -103,7 +102,6 @@ static int run(int argc, char **argv)
 		return status;
 	if (!query.output)
 		return misused(argv[0], "give the file to write with -o");
-	umask(077); /* it holds the kernel's addresses */
 	status = query_extract(&query, &extract);
 	return write_files(&extract, query.output) ?: status;
 }

@@ -42,6 +42,19 @@ int output_write(const char *path, output_writer *write, void *context)
 	return command_fail(&err);
 }
 
+int output_make_private(const char *path)
+{
+	struct error err;
+	struct stat st;
+
+	umask(077);
+	if (output_is_standard(path) || stat(path, &st) < 0 || !S_ISREG(st.st_mode) ||
+	    !(st.st_mode & 077) || chmod(path, st.st_mode & 0700) == 0)
+		return EXIT_SUCCESS;
+	error_errno(&err, "cannot make %s private", path);
+	return command_fail(&err);
+}
+
 int output_write_binary(const char *path, output_writer *write, void *context)
 {
 	if (!output_is_standard(path) || !isatty(STDOUT_FILENO))

@@ -13,3 +13,8 @@ bool output_is_standard(const char *path);
 int output_write(const char *path, output_writer *write, void *context);
 /* As output_write(), but refuses a terminal. */
 int output_write_binary(const char *path, output_writer *write, void *context);
+/*
+ * Call it before writing what holds the kernel's addresses. It keeps others from reading new files,
+ * and the one at path if that exists. Returns the exit status.
+ */
+int output_make_private(const char *path);

@@ -372,6 +372,17 @@ def test_report_and_bundle_give_each_boot_its_kallsyms(store: Store, tmp_path: P
     assert Store(tmp_path / "none").top(tmp_path / "my case/perf-2.data") == {"second_boot": 60}
 
 
+@pytest.mark.parametrize("command", ["extract", "bundle"])
+def test_kernel_addresses_stay_private(store: Store, tmp_path: Path, command: str) -> None:
+    add_minutes(store, 0)
+    new, old = tmp_path / "new", tmp_path / "old"
+    old.touch()
+    old.chmod(0o644)
+    for output in (new, old):
+        store(command, "-o", output)
+        assert output.stat().st_size > 0 and output.stat().st_mode & 0o777 == 0o600
+
+
 def test_follow_takes_in_new_segments(store: Store) -> None:
     add_minutes(store, 0)
     argv = ["top", "--follow", "--json", "--state-dir", store.path, "--since", f"@{NOON}"]
