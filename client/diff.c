@@ -87,9 +87,9 @@ static int split_at_time(struct diff *diff, const char *name)
 	struct time_range *before = &diff->selections[BEFORE].range;
 	struct time_range *after = &diff->selections[AFTER].range;
 	struct error err = {};
-	uint64_t at_ns;
+	uint64_t now_ns = clock_now_ns(CLOCK_REALTIME), at_ns;
 
-	if (wall_time_parse(diff->at, selected->since, clock_now_ns(CLOCK_REALTIME), &at_ns, &err) < 0)
+	if (wall_time_parse(diff->at, selected->since, now_ns, &at_ns, &err) < 0)
 		return command_misused(name, &err);
 	if (!time_range_has(*before, at_ns))
 		return misused(name, "--at must lie between --since and --until");

@@ -63,7 +63,9 @@ int selection_options_take(struct selection_options *options, int option, const 
 	for (size_t i = 0; i < ARRAY_SIZE(texts); i++)
 		if (option == texts[i].option) {
 			*texts[i].value = value;
-			return texts[i].filter ? take_once(options, option, texts[i].filter, err) : 1;
+			if (!texts[i].filter)
+				return 1;
+			return take_once(options, option, texts[i].filter, err);
 		}
 	if (option == OPTION_PID)
 		return take_pids(selection, value, err);

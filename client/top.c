@@ -117,8 +117,9 @@ static int show(struct query *query, bool follows)
 		return fail_for_memory();
 	if (query->by_total)
 		ranking_sort_by_total(&ranking);
-	return (query->json ? print_json(query, &answer, &ranking, follows) : print_table(query, &answer, &ranking)) ?:
-		       answer.status;
+	if (query->json)
+		return print_json(query, &answer, &ranking, follows) ?: answer.status;
+	return print_table(query, &answer, &ranking) ?: answer.status;
 }
 
 /* An empty or unreadable store may not stay so, so it goes on until it is interrupted. */

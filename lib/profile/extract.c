@@ -140,10 +140,9 @@ static int finish_output(struct extractor *x, struct error *err)
 	struct extract *extract = x->extract;
 
 	if (x->file.fd >= 0 && x->file.samples > 0) {
-		int r = describe_time(x) ?:
-					   array_reserve(extract->files, extract->capacity,
-							 extract->count + 1);
+		int r = array_reserve(extract->files, extract->capacity, extract->count + 1);
 
+		r = r ?: describe_time(x);
 		r = r < 0 ? error_oom(err) : write_batch(x, true, err);
 		if (r < 0)
 			return r;

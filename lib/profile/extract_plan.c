@@ -112,9 +112,8 @@ int extract_plan_add(struct extract_plan *plan, struct perfdata_input *input, st
 	for (size_t i = 0; i < summary->info.n_build_ids; i++)
 		if (segment_info_add_build_id(&plan->info, &summary->info.build_ids[i]) < 0)
 			return error_oom(err);
-	return add_events(plan, &summary->events, is_first, err) ?:
-		       add_features(plan, input, err)		 ?:
-								   1;
+	r = add_events(plan, &summary->events, is_first, err) ?: add_features(plan, input, err);
+	return r ?: 1;
 }
 
 void extract_plan_done(struct extract_plan *plan)

@@ -28,8 +28,8 @@ struct sample_picker {
 	uint64_t n_selected, n_of_event, n_with_cgroup;
 };
 
-int sample_picker_new(struct scan *scan, struct frame_table *frames,
-		      enum default_events events, struct sample_picker **ret, struct error *err)
+int sample_picker_new(struct scan *scan, struct frame_table *frames, enum default_events events,
+		      struct sample_picker **ret, struct error *err)
 {
 	_cleanup_(sample_picker_freep) struct sample_picker *picker = malloc(sizeof(*picker));
 
@@ -103,7 +103,8 @@ static bool wants_event(const struct sample_picker *picker, const struct recorde
 static bool has_wanted_event(const struct sample_picker *picker, const struct event_table *events)
 {
 	for (size_t i = 0; i < events->count; i++)
-		if (!passes_over(picker, events->events[i]) && wants_event(picker, events->events[i]))
+		if (!passes_over(picker, events->events[i]) &&
+		    wants_event(picker, events->events[i]))
 			return true;
 	return false;
 }

@@ -32,8 +32,8 @@ struct event_tally {
 };
 
 /* Borrows the scan and the frames. */
-int sample_picker_new(struct scan *scan, struct frame_table *frames,
-		      enum default_events events, struct sample_picker **ret, struct error *err);
+int sample_picker_new(struct scan *scan, struct frame_table *frames, enum default_events events,
+		      struct sample_picker **ret, struct error *err);
 void sample_picker_free(struct sample_picker *picker);
 DEFINE_CLEANUP(struct sample_picker *, sample_picker_free)
 

@@ -242,6 +242,7 @@ static int note_shortfall(struct scan *scan, const struct decoded_record *record
 {
 	struct cursor body = record_body(record->header);
 	uint32_t type = record->header->type;
+	enum flaw_kind kind = type == PERF_RECORD_THROTTLE ? FLAW_THROTTLE : FLAW_LOSS;
 	uint64_t count;
 
 	if (type == PERF_RECORD_LOST)
@@ -255,8 +256,7 @@ static int note_shortfall(struct scan *scan, const struct decoded_record *record
 		scan->file.lost += count;
 	if (count == 0 || !time_range_has(scan->selection->range, time_ns))
 		return 0;
-	return add_flaw(scan, type == PERF_RECORD_THROTTLE ? FLAW_THROTTLE : FLAW_LOSS, (struct time_range){ time_ns, time_ns }, count, NULL, err) ?:
-		       1;
+	return add_flaw(scan, kind, (struct time_range){ time_ns, time_ns }, count, NULL, err) ?: 1;
 }
 
 static int admit(struct scan *scan, const struct decoded_record *record, uint64_t time_ns,

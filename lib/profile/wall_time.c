@@ -221,7 +221,7 @@ static int parse_moment(const char *typed, uint64_t now_ns, uint64_t after_ns, u
 }
 
 int wall_time_parse(const char *text, const char *since, uint64_t now_ns, uint64_t *ret_ns,
-			  struct error *err)
+		    struct error *err)
 {
 	uint64_t since_ns = 0;
 	int r = since ? parse_moment(since, now_ns, 0, &since_ns, err) : 0;

@@ -257,15 +257,13 @@ def test_time_spent_on_other_events_is_a_gap(store: Store, tmp_path: Path) -> No
     store.add(90, 120, steady(90, 120, "spin"))
     extract = tmp_path / "clock.data"
     store("extract", "--event", "cpu-clock", "-o", extract)
-    for source in ([], [extract]):
+    for source in (["--session", "default"], [str(extract)]):
         assert store.json("top", *source)["recorded_seconds"] == 90
         assert flaws(store, *source) == [
             ("gap", "12:01:00", "12:01:30", "only other events were recorded")
         ]
     assert store.json("top", "--event", "page-faults")["recorded_seconds"] == 30
-    assert all(
-        row["before"] == row["after"] for row in store.json("diff", "--at", at(30))["rows"]
-    )
+    assert all(row["before"] == row["after"] for row in store.json("diff", "--at", at(30))["rows"])
 
 
 def test_random_stacks_add_up(store: Store) -> None:

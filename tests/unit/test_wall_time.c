@@ -111,7 +111,8 @@ TEST(printed_times_read_back)
 		uint64_t ns = NOW_NS - random_below(&seed, 100000000) * NS_PER_SEC, parsed;
 		struct error err;
 
-		assert_ok(wall_time_parse(format_iso_time(ns).text, NULL, NOW_NS, &parsed, &err), err);
+		assert_ok(wall_time_parse(format_iso_time(ns).text, NULL, NOW_NS, &parsed, &err),
+			  err);
 		assert_int_equal(parsed, ns);
 		if (wall_time_parse(format_local_time(ns).text, NULL, NOW_NS, &parsed, &err) < 0)
 			assert_non_null(strstr(err.message, "came twice"));
