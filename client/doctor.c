@@ -114,6 +114,19 @@ static void check_store(struct json_object *findings, const char *store)
 	checkup_add(findings, "store", CHECKUP_NEEDED, &err);
 }
 
+/* Recording goes on for now, which is why these are easily missed. */
+static void check_upkeep(struct json_object *findings, const char *name, enum checkup_weight weight,
+			 const char *error, const char *remedy)
+{
+	struct error err;
+
+	if (!error)
+		return;
+	error_say(&err, -EIO, "%s", error);
+	error_remedy(&err, "%s", remedy);
+	checkup_add(findings, name, weight, &err);
+}
+
 static int examine_daemon(const char *socket, struct json_object *findings, struct error *err)
 {
 	_cleanup_json_ struct json_object *status = NULL, *checkup = NULL;
@@ -127,6 +140,12 @@ static int examine_daemon(const char *socket, struct json_object *findings, stru
 	checkup_add(findings, "daemon", CHECKUP_NEEDED, err);
 	check_sessions(findings, json_get(status, "sessions", json_type_array));
 	check_store(findings, json_get_text(daemon, "state_dir") ?: "");
+	check_upkeep(findings, "retention", CHECKUP_NEEDED,
+		     json_get_text(json_get(status, "store", json_type_object), "error"),
+		     "remove the cause, or the store may outgrow its limits");
+	check_upkeep(findings, "configuration", CHECKUP_OPTIONAL,
+		     json_get_text(daemon, "reload_error"),
+		     "mend the file and run \"perfkeep reload\", or the next start may fail");
 
 	abilities = json_get(checkup, "findings", json_type_array);
 	for (size_t i = 0; i < json_length(abilities); i++)

@@ -9,7 +9,7 @@ from typing import Any
 import pytest
 
 from harness.daemon import Daemon, running_daemon
-from harness.programs import PERFKEEP, Result, run
+from harness.programs import PERFKEEP, Result, run, wait_for
 
 pytestmark = pytest.mark.root
 
@@ -78,6 +78,23 @@ def test_a_session_that_cannot_start(tmp_path: Path) -> None:
         daemon("resume", "a", status=1)
         missing = findings(daemon("doctor", "--json", status=1), "missing")
         assert "no/such/group" in missing["session a"]["detail"]
+
+
+def test_a_refused_reload(daemon: Daemon) -> None:
+    daemon.config.write_text("[sesion a]\n")
+    daemon("reload", status=1)
+    assert "sesion" in findings(daemon("doctor", "--json"), "limited")["configuration"]["detail"]
+    daemon.config.write_text("")
+    daemon("reload")
+    assert "configuration" not in findings(daemon("doctor", "--json"), "limited")
+
+
+def test_retention_that_fails(tmp_path: Path) -> None:
+    (tmp_path / "store").mkdir()
+    (tmp_path / "store/sessions").symlink_to("sessions")
+    with running_daemon(tmp_path) as daemon:
+        wait_for(lambda: daemon("doctor", status=None).returncode, "the first pass")
+        assert findings(daemon("doctor", "--json", status=1), "missing").keys() == {"retention"}
 
 
 def test_a_daemon_that_was_asked_for_is_needed(tmp_path: Path) -> None:
