@@ -191,15 +191,7 @@ static void finish_pass(struct keeper_errand *pass, const struct error *err)
 		log_failure(NULL, err);
 	keeper->failure = pass->err;
 	if (is_displaced)
-		manager_stop(keeper->manager);
-}
-
-int keeper_verdict(const struct keeper *keeper, struct error *err)
-{
-	if (keeper->failure.code != STORE_TAKEN)
-		return 0;
-	*err = keeper->failure;
-	return err->code;
+		manager_fail(keeper->manager, err);
 }
 
 static int on_errands_done(_unused_ sd_event_source *source, _unused_ int fd,

@@ -20,8 +20,6 @@ void keeper_free(struct keeper *keeper);
 void keeper_hear(struct keeper *keeper);
 /* The limits may have changed. */
 void keeper_run_now(struct keeper *keeper);
-/* Fails if the daemon had to stop because another has taken the store. */
-int keeper_verdict(const struct keeper *keeper, struct error *err);
 /* As of the latest pass. The caller owns the result. */
 struct json_object *keeper_describe(struct keeper *keeper);
 

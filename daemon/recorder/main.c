@@ -125,7 +125,7 @@ static int serve(const struct arguments *arguments, struct error *err)
 	if (r == 0)
 		r = main_loop_run(&manager, err);
 	service_stop_listening(socket_path);
-	return r < 0 ? r : service_result(&service, err);
+	return r;
 }
 
 int main(int argc, char **argv)

@@ -96,8 +96,10 @@ int main_loop_run(struct manager *manager, struct error *err)
 		return error_set(err, r, "cannot set a timer");
 	reload_start_sessions(manager);
 	r = sd_event_loop(manager->loop);
-	return r < 0 ? error_set(err, r, "the event loop failed") :
-		       keeper_verdict(manager->keeper, err);
+	if (r < 0)
+		return error_set(err, r, "the event loop failed");
+	*err = manager->failure;
+	return err->code;
 }
 
 void main_loop_done(struct manager *manager)

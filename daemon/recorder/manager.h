@@ -36,10 +36,18 @@ struct manager {
 	const struct session_listener *listener;
 	struct control_server *control;
 	bool stopping;
+	struct error failure; /* why the daemon stops of its own accord */
 };
 
 /* As SIGTERM does, after this turn of the loop. The sessions come back at the next start. */
 static inline void manager_stop(struct manager *manager)
 {
 	manager->stopping = true;
+}
+
+/* The same, but the daemon exits with a failure, after which systemd restarts it. */
+static inline void manager_fail(struct manager *manager, const struct error *why)
+{
+	manager->failure = *why;
+	manager_stop(manager);
 }

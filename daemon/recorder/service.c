@@ -27,25 +27,13 @@ int service_init(struct service *service, struct error *err)
 	return privileged_opener_new(&service->opener, err);
 }
 
-void service_fail(struct service *service, const struct error *why)
-{
-	service->failure = *why;
-	manager_stop(service->manager);
-}
-
-int service_result(const struct service *service, struct error *err)
-{
-	*err = service->failure;
-	return err->code;
-}
-
 static int on_opener_gone(sd_event_source *source, _unused_ int fd, _unused_ uint32_t events,
 			  void *userdata)
 {
 	struct error err;
 
 	error_say(&err, -EPIPE, "the process that opens events has died");
-	service_fail(userdata, &err);
+	manager_fail(userdata, &err);
 	return sd_event_source_set_enabled(source, SD_EVENT_OFF);
 }
 
@@ -62,15 +50,14 @@ int service_attach(struct service *service, struct manager *manager, struct erro
 {
 	int r = 0;
 
-	service->manager = manager;
 	manager->service = service;
 	manager->opener = service->opener ? &service->opener->opener : &perf_opener_direct;
 	if (service->opener)
 		r = sd_event_add_io(manager->loop, &service->opener_watch,
 				    service->opener->socket_fd, EPOLLRDHUP, on_opener_gone,
-				    service);
+				    manager);
 	if (r >= 0 && getenv("NOTIFY_SOCKET"))
-		r = supervision_new(service, &service->supervision);
+		r = supervision_new(manager, &service->supervision);
 	if (r < 0)
 		return error_set(err, r, "cannot set up the event loop");
 	log_problems(manager->opener);

@@ -10,11 +10,9 @@ struct json_object;
 struct manager;
 
 struct service {
-	struct manager *manager;
 	struct privileged_opener *opener; /* NULL if the daemon started without CAP_SYS_ADMIN */
 	struct sd_event_source *opener_watch;
 	struct supervision *supervision; /* NULL unless systemd listens */
-	struct error failure; /* why the daemon stops of its own accord */
 };
 
 /*
@@ -22,20 +20,15 @@ struct service {
  * Zero-initialise the service, and call service_done() on failure too.
  */
 int service_init(struct service *service, struct error *err);
-/* After manager_init() and before any session starts. Gives the manager its opener. */
+/* After main_loop_init() and before any session starts. Gives the manager its opener. */
 int service_attach(struct service *service, struct manager *manager, struct error *err);
-/* After manager_done(). */
+/* After main_loop_done(). */
 void service_done(struct service *service);
 
 /* Returns the socket that systemd passed, or else binds one. */
 int service_listen(const char *path, struct error *err);
 /* Removes the socket's file, unless that is systemd's. */
 void service_stop_listening(const char *path);
-
-/* Seals the sessions as SIGTERM does, but exits with a failure, after which systemd restarts us. */
-void service_fail(struct service *service, const struct error *why);
-/* That failure, or 0. */
-int service_result(const struct service *service, struct error *err);
 
 /* Both are of the daemon and its opener together. */
 uint64_t service_cpu_ns(const struct service *service);

@@ -11,15 +11,16 @@
 #include "log.h"
 #include "manager.h"
 #include "record/checkup.h"
-#include "service.h"
 #include "session.h"
+#include "timer.h"
 
 #define FEEDS_PER_TIMEOUT 4
 
 struct supervision {
-	struct service *service;
-	sd_event_source *after_turn, *watchdog;
-	uint64_t timeout_us;
+	struct manager *manager;
+	sd_event_source *after_turn;
+	struct timer watchdog;
+	uint64_t timeout_ns;
 	bool ready, stopping; /* as systemd has been told */
 	char problem[256]; /* the first that the daemon started with */
 	char status[1024];
@@ -61,7 +62,7 @@ static bool describe_sessions(const struct manager *manager, char *text, size_t 
 static int after_turn(_unused_ sd_event_source *source, void *userdata)
 {
 	struct supervision *s = userdata;
-	const struct manager *manager = s->service->manager;
+	const struct manager *manager = s->manager;
 	char status[sizeof(s->status)] = "";
 	bool starting = describe_sessions(manager, status, sizeof(status));
 
@@ -81,8 +82,7 @@ static int after_turn(_unused_ sd_event_source *source, void *userdata)
 	return 0;
 }
 
-/* A recording drains its rings each second whatever the disk does. Only --overwrite waits for it.
- */
+/* A recording drains its rings each second whatever the disk does, unless it overwrites them. */
 static bool is_stuck(struct session *session, uint64_t patience_ns)
 {
 	struct recording_status status;
@@ -99,49 +99,54 @@ static bool is_stuck(struct session *session, uint64_t patience_ns)
 }
 
 /* Only systemd can make the store's own directory again, and mount it writable for us. */
-static void check_store(struct service *service)
+static void check_store(struct manager *manager)
 {
-	const char *store = service->manager->store;
+	const char *store = manager->store;
 	struct error err;
 
 	if (!getenv("STATE_DIRECTORY") || access(store, F_OK) == 0 || errno != ENOENT)
 		return;
 	error_say(&err, -ENOENT, "the store %s has been removed", store);
-	service_fail(service, &err);
+	manager_fail(manager, &err);
 }
 
-static int feed_watchdog(sd_event_source *source, _unused_ uint64_t now_us, void *userdata)
+static void feed_watchdog(void *context)
 {
-	struct supervision *s = userdata;
+	struct supervision *s = context;
 	struct session *session;
 	bool stuck = false;
 
-	DL_FOREACH(s->service->manager->sessions, session)
-		stuck |= is_stuck(session, s->timeout_us * NS_PER_US);
+	DL_FOREACH(s->manager->sessions, session)
+		stuck |= is_stuck(session, s->timeout_ns);
 	if (!stuck)
 		sd_notify(false, "WATCHDOG=1");
-	check_store(s->service);
-	return sd_event_source_set_time_relative(source, s->timeout_us / FEEDS_PER_TIMEOUT);
+	check_store(s->manager);
 }
 
 static int start_watchdog(struct supervision *s)
 {
-	int r = sd_event_add_time_relative(s->service->manager->loop, &s->watchdog, CLOCK_MONOTONIC,
-					   s->timeout_us / FEEDS_PER_TIMEOUT, 0, feed_watchdog, s);
+	uint64_t timeout_us;
+	int r;
 
-	return r < 0 ? r : sd_event_source_set_enabled(s->watchdog, SD_EVENT_ON);
+	if (sd_watchdog_enabled(false, &timeout_us) <= 0)
+		return 0;
+	s->timeout_ns = timeout_us * NS_PER_US;
+	r = timer_init(&s->watchdog, s->manager->loop, feed_watchdog, s);
+	if (r == 0)
+		timer_every(&s->watchdog, s->timeout_ns / FEEDS_PER_TIMEOUT);
+	return r;
 }
 
-int supervision_new(struct service *service, struct supervision **ret)
+int supervision_new(struct manager *manager, struct supervision **ret)
 {
-	_cleanup_json_ struct json_object *problems = checkup_problems(service->manager->opener);
+	_cleanup_json_ struct json_object *problems = checkup_problems(manager->opener);
 	_cleanup_(supervision_freep) struct supervision *s = calloc(1, sizeof(*s));
-	sd_event *loop = service->manager->loop;
+	sd_event *loop = manager->loop;
 	int r;
 
 	if (!s)
 		return -ENOMEM;
-	s->service = service;
+	s->manager = manager;
 	if (json_length(problems) > 0)
 		append(s->problem, sizeof(s->problem), "%s",
 		       json_object_get_string(json_object_array_get_idx(problems, 0)));
@@ -150,7 +155,7 @@ int supervision_new(struct service *service, struct supervision **ret)
 	/* Without a session, nothing else would make the loop take its first turn. */
 	if (r >= 0)
 		r = sd_event_add_defer(loop, NULL, after_turn, s);
-	if (r >= 0 && sd_watchdog_enabled(false, &s->timeout_us) > 0)
+	if (r >= 0)
 		r = start_watchdog(s);
 	if (r < 0)
 		return r;
@@ -163,6 +168,6 @@ void supervision_free(struct supervision *supervision)
 	if (!supervision)
 		return;
 	sd_event_source_disable_unref(supervision->after_turn);
-	sd_event_source_disable_unref(supervision->watchdog);
+	timer_done(&supervision->watchdog);
 	free(supervision);
 }

@@ -5,10 +5,10 @@
  */
 #pragma once
 
-struct service;
+struct manager;
 struct supervision;
 
-/* Borrows the service, which must have its manager. */
-int supervision_new(struct service *service, struct supervision **ret);
+/* Borrows the manager, which must have its opener. */
+int supervision_new(struct manager *manager, struct supervision **ret);
 /* Accepts NULL. */
 void supervision_free(struct supervision *supervision);
