@@ -222,6 +222,8 @@ def test_restart_after_the_store_is_removed(host: Container) -> None:
 
 
 def test_only_root_and_the_group_have_access(service: Container) -> None:
+    # An idle host gives no samples, and top fails without any.
+    service("timeout", "0.3", "sh", "-c", "while :; do :; done", status=124)
     wait_for(lambda: service.samples("default"), "something for top to show")
     for command in "status", "top", "segments":
         refusal = service(*NOBODY, "--clear-groups", "perfkeep", command, status=1)
