@@ -154,7 +154,8 @@ static void apply(struct pipeline *p, const struct perf_event_header *record,
 	if (record->type == PERF_RECORD_LOST) {
 		apply_lost(p, record);
 	} else if (record->type == PERF_RECORD_THROTTLE) {
-		p->samples.tally->throttled++;
+		segmenter_advance(p->config.segmenter, ring_merge_floor_ns(record_time_ns(record)));
+		segmenter_add_throttle(p->config.segmenter);
 	} else if (record->type != PERF_RECORD_UNTHROTTLE) {
 		/* What the segment is told from here on must not apply to earlier samples. */
 		segmenter_advance(p->config.segmenter, record_time_ns(record));

@@ -107,6 +107,17 @@ void segmenter_add_lost(struct segmenter *s, uint64_t count)
 		write_lost(s);
 }
 
+void segmenter_add_throttle(struct segmenter *s)
+{
+	const struct {
+		uint64_t time_ns, id, stream_id;
+	} throttle = { s->time_ns, 1, 1 };
+
+	s->config.tally->throttled++;
+	if (s->state == SEGMENTER_OPEN)
+		segmenter_add_record(s, PERF_RECORD_THROTTLE, 0, &throttle, sizeof(throttle), NULL);
+}
+
 /* What was taken for stored, and did not reach the disk after all. */
 static void write_off(struct segmenter *s, uint64_t samples, uint64_t lost)
 {

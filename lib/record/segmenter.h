@@ -68,6 +68,7 @@ void segmenter_finish(struct segmenter *s);
 void segmenter_tick(struct segmenter *s);
 
 void segmenter_add_lost(struct segmenter *s, uint64_t count);
+void segmenter_add_throttle(struct segmenter *s);
 /* For a gap that is over. Its times are since the epoch. */
 void segmenter_add_gap(struct segmenter *s, const struct segment_gap *gap);
 bool segmenter_make_room(struct segmenter *s);

@@ -21,3 +21,5 @@ def test_throttling_is_reported(tmp_path: Path) -> None:
         daemon("pause", "s")
         times = daemon.status("s")["throttled"]
         assert f"throttled {times} times" in daemon("status").stdout
+        assert f"throttled sampling {times} times" in daemon("top").stderr
+        assert daemon.perf.count(*daemon.segments("s")) == daemon.status("s")["samples"]
