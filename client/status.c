@@ -75,7 +75,7 @@ static void add_samples(struct table *table, struct json_object *session)
 static void add_output(struct table *table, struct json_object *session)
 {
 	add_row(table, "written",
-		"%s through %s, compression ratio %.1f, %" PRIu64 " segments sealed",
+		"%s through %s, compression ratio %.1f, segments sealed: %" PRIu64,
 		format_size(json_get_u64(session, "bytes")).text, json_get_text(session, "io"),
 		json_get_double(session, "compression_ratio"),
 		json_get_u64(session, "sealed_segments"));

@@ -22,7 +22,7 @@ static struct formatted limit_of(struct json_object *store, const char *key,
 static void add_contents(struct table *table, struct json_object *store)
 {
 	table_add(table, "  size");
-	table_add(table, "%s: %" PRIu64 " segments, and %s of symbols; %s free on the disk",
+	table_add(table, "%s (segments: %" PRIu64 ", symbols: %s); %s free on the disk",
 		  size_of(store, "bytes").text, json_get_u64(store, "segments"),
 		  size_of(store, "symbol_bytes").text, size_of(store, "free_bytes").text);
 	if (json_get_u64(store, "segments")) {

@@ -10,6 +10,7 @@
 #include "store/layout.h"
 
 #define CONFIG_DEFAULT_PATH "/etc/perfkeep/perfkeep.conf"
+#define CONFIG_DEFAULT_DROP_INS "/etc/perfkeep/conf.d"
 #define MAX_SESSIONS 64
 
 struct config_entry {

@@ -97,7 +97,9 @@ static int check_config(const char *path)
 static int load_config(struct manager *manager, const char *option, struct error *err)
 {
 	manager->config_path = option ?: CONFIG_DEFAULT_PATH;
-	if (option || access(CONFIG_DEFAULT_PATH, F_OK) == 0 || errno != ENOENT)
+	/* Drop-ins without their main file are a mistake to report, not to pass over. */
+	if (option || access(CONFIG_DEFAULT_PATH, F_OK) == 0 || errno != ENOENT ||
+	    access(CONFIG_DEFAULT_DROP_INS, F_OK) == 0)
 		return config_load(manager->config_path, &manager->config, err);
 	log_message(LOG_NOTICE, NULL, "there is no " CONFIG_DEFAULT_PATH ": using the defaults");
 	daemon_limits_init(&manager->config.limits);

@@ -47,6 +47,9 @@ static int parse_events(struct event_list *events, const struct recording_option
 			r = event_list_parse(events, setting->value, err);
 		else if (text_equal(setting->option->key, "filter"))
 			r = event_list_set_filter(events, setting->value, err);
+		else if (text_equal(setting->option->key, "count"))
+			events->last_argument =
+				events->count; /* so that no filter reaches past it */
 	}
 	return r == 0 && events->count == 0 ? event_list_parse(events, "cpu-clock", err) : r;
 }

@@ -201,6 +201,10 @@ def test_a_term_chooses_the_call_graph_of_its_event(tmp_path: Path, known_events
         ),
         (["-e", "cs", "--filter", "a == 1"], "must follow a tracepoint"),
         (["--count", "sched:sched_switch", "--filter", "a == 1"], "cannot be filtered"),
+        (
+            ["-e", "sched:sched_switch", "--count", "cs", "--filter", "prev_pid == 1"],
+            "cannot be filtered",
+        ),
         (["-e", "uncore_dmc/read_txns/"], r'is named "uncore_dmc"\n(?!.*nearest:.*uprobe)'),
         (["-e", "{cs,sched:sched_switch}:S"], "must lead its group"),
         (["--count", "1000"], "use -c"),
