@@ -2,6 +2,7 @@
 #include "capture/ring_merge.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/macros.h"
 #include "capture/records.h"
@@ -9,7 +10,7 @@
 #define TIME_WORD (offsetof(struct sample_head, time_ns) / 8)
 #define MAX_REPEATED_BYTES 1024
 /* The kernel wrote the ring on another CPU, so each line is a miss unless it is asked for early. */
-#define PREFETCH_BYTES 1024
+#define PREFETCH_BYTES 2048
 #define STACK_PREFETCH_BYTES 2048
 
 /* One ring's progress through a sweep. */
@@ -157,13 +158,8 @@ static size_t begin_sweep(struct ring_merge *merge)
 
 static inline bool differs_only_in_time(const uint64_t *a, const uint64_t *b, size_t n_words)
 {
-	uint64_t difference = 0;
-
-	for (size_t i = 0; i < TIME_WORD; i++)
-		difference |= a[i] ^ b[i];
-	for (size_t i = TIME_WORD + 1; i < n_words && !difference; i++)
-		difference = a[i] ^ b[i];
-	return !difference;
+	return memcmp(a, b, 8 * TIME_WORD) == 0 &&
+	       memcmp(a + TIME_WORD + 1, b + TIME_WORD + 1, 8 * (n_words - TIME_WORD - 1)) == 0;
 }
 
 /* Of the sample just pushed, up to the time and the ring's end. */
@@ -180,6 +176,7 @@ static inline size_t count_repeats(const struct reader *reader,
 		    next[TIME_WORD] >= before_ns)
 			break;
 		__builtin_prefetch(next + PREFETCH_BYTES / 8);
+		__builtin_prefetch(next + PREFETCH_BYTES / 8 + 8);
 	}
 	return count;
 }

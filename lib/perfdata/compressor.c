@@ -13,8 +13,10 @@
 #define WINDOW_BYTES (UINT64_C(1) << WINDOW_LOG)
 /* perf fails on a record that does not complete a block, so even noise must fit in one. */
 #define BLOCK_BYTES (60 * KIB)
+/* Our matcher can vouch for a longer one, over which the cost of its code tables is spread. */
+#define MATCHED_BLOCK_BYTES (127 * KIB)
 /* Several blocks at a time, since the first finds every cache cold. */
-#define FLUSH_BYTES (8 * BLOCK_BYTES - 2 * KIB)
+#define FLUSH_BYTES (2 * MATCHED_BLOCK_BYTES - 2 * KIB)
 #define LARGEST_RECORD_BYTES (64 * KIB)
 
 static int configure(struct compressor *c)
@@ -43,7 +45,7 @@ static int configure(struct compressor *c)
 	if (!c->matcher)
 		return -ENOMEM;
 	c->matcher->window = (const uint64_t *)c->window;
-	c->matcher->window_words = WINDOW_BYTES / 8;
+
 	ZSTD_registerSequenceProducer(c->zstd, c->matcher, word_matcher_produce);
 	return 0;
 }
@@ -69,25 +71,18 @@ void compressor_done(struct compressor *c)
 	free(c->window);
 }
 
-/*
- * If the last frame's records repeated each other, its literals were only the low bytes of their
- * times. Those are noise, and Huffman coding them would be a third of the work for nothing.
- */
-static void choose_literal_coding(struct compressor *c)
+/* Whether the records of late have mostly repeated the one before. */
+static bool is_flood(const struct compressor *c)
 {
-	struct word_matcher *m = c->matcher;
-	bool noise = m->n_look_ups < m->n_matches / 8;
-
-	ZSTD_CCtx_setParameter(c->zstd, ZSTD_c_literalCompressionMode,
-			       noise ? ZSTD_ps_disable : ZSTD_ps_enable);
-	m->n_look_ups = m->n_matches = 0;
+	return c->matcher && c->matcher->n_look_ups < c->matcher->n_matches / 8;
 }
 
 void compressor_reset(struct compressor *c)
 {
 	ZSTD_CCtx_reset(c->zstd, ZSTD_reset_session_only);
-	if (c->matcher)
-		choose_literal_coding(c);
+	/* A flood's literals are the low bytes of times: noise, which Huffman coding only slows. */
+	ZSTD_CCtx_setParameter(c->zstd, ZSTD_c_literalCompressionMode,
+			       is_flood(c) ? ZSTD_ps_disable : ZSTD_ps_auto);
 	c->flushed = 0;
 	c->next = c->window;
 	c->flush_at = c->next + FLUSH_BYTES;
@@ -116,7 +111,9 @@ static void compress_block(struct compressor *c, size_t end, ZSTD_EndDirective d
 void compressor_flush(struct compressor *c)
 {
 	size_t used = c->next - c->window;
-	bool full = used + FLUSH_BYTES + LARGEST_RECORD_BYTES > WINDOW_BYTES;
+	/* A flood has no use for older records, and is quicker in the part that is still cached. */
+	bool full = used + FLUSH_BYTES + LARGEST_RECORD_BYTES > WINDOW_BYTES ||
+		    (c->next >= c->flush_at && is_flood(c));
 
 	if (c->level == COMPRESSOR_LEVEL_NONE) {
 		buffer_add(c->out, c->window, used);
@@ -124,8 +121,14 @@ void compressor_flush(struct compressor *c)
 		return;
 	}
 
+	if (c->matcher && c->flushed < used)
+		c->matcher->n_look_ups = c->matcher->n_matches = 0;
 	while (c->flushed < used) {
-		size_t end = MIN(used, c->flushed + BLOCK_BYTES);
+		size_t end =
+			c->matcher ?
+				word_matcher_find(c->matcher, c->flushed,
+						  MIN(used, c->flushed + MATCHED_BLOCK_BYTES)) :
+				MIN(used, c->flushed + BLOCK_BYTES);
 
 		/* A frame ends with its last data: perf fails on a record that yields none. */
 		compress_block(c, end, full && end == used ? ZSTD_e_end : ZSTD_e_flush);

@@ -8,7 +8,7 @@
 #include "base/buffer.h"
 
 /* The most that one COMPRESSED record inflates to, as the file's header must declare it. */
-#define COMPRESSOR_INFLATED_MAX_BYTES 65536
+#define COMPRESSOR_INFLATED_MAX_BYTES 131072
 #define COMPRESSOR_LEVEL_NONE 0
 #define COMPRESSOR_LEVEL_DEFAULT 1 /* our own match finder; higher levels are zstd's */
 #define COMPRESSOR_LEVEL_MAX 22

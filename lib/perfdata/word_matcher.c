@@ -3,6 +3,7 @@
 
 #include <endian.h>
 #include <stdbool.h>
+#include <string.h>
 
 #include "base/macros.h"
 
@@ -69,8 +70,10 @@ static inline size_t search(struct word_matcher *m, size_t i)
 	return look_up(m, i, word[0] + word[1] * 0x1234567) ?: look_up(m, i, word[0]);
 }
 
-static size_t find_sequences(struct word_matcher *m, size_t i, size_t end, ZSTD_Sequence *out)
+size_t word_matcher_find(struct word_matcher *m, size_t from, size_t limit)
 {
+	size_t i = from / 8, end = limit / 8, spent = SEQUENCE_MAX_BYTES + 3 * 8;
+	ZSTD_Sequence *out = m->sequences;
 	const uint64_t *words = m->window;
 	size_t count = 0, covered = i, length = 0;
 	size_t distance = m->distance <= i ? m->distance : 0;
@@ -78,6 +81,10 @@ static size_t find_sequences(struct word_matcher *m, size_t i, size_t end, ZSTD_
 	while (i + 2 < end) {
 		size_t found, first, tail_bytes, head_bytes = 0;
 
+		if (unlikely(spent + 8 * (i - covered) > WORD_MATCHER_BUDGET_BYTES)) {
+			end = i;
+			break;
+		}
 		if (match_resumes(words + i, distance)) {
 			if (is_periodic(words, i, end, length + 1, distance))
 				distance = length + 1;
@@ -104,24 +111,25 @@ static size_t find_sequences(struct word_matcher *m, size_t i, size_t end, ZSTD_
 			.matchLength = 8 * length + tail_bytes,
 		};
 
+		spent += out[count - 1].litLength + SEQUENCE_MAX_BYTES;
 		covered = i += length;
 	}
 	out[count++] = (ZSTD_Sequence){ .litLength = 8 * (end - covered) };
 	m->distance = distance;
-	m->n_matches += count;
-	return count;
+	m->n_matches += m->n_sequences = count;
+	m->block_size = 8 * end - from;
+	return 8 * end;
 }
 
-size_t word_matcher_produce(void *state, ZSTD_Sequence *out, size_t out_capacity, const void *block,
-			    size_t block_size, _unused_ const void *dictionary,
-			    _unused_ size_t dictionary_size, _unused_ int level,
-			    _unused_ size_t window_size)
+size_t word_matcher_produce(void *state, ZSTD_Sequence *out, size_t out_capacity,
+			    _unused_ const void *block, size_t block_size,
+			    _unused_ const void *dictionary, _unused_ size_t dictionary_size,
+			    _unused_ int level, _unused_ size_t window_size)
 {
-	struct word_matcher *m = state;
-	size_t offset = (uintptr_t)block - (uintptr_t)m->window;
+	const struct word_matcher *m = state;
 
-	if (offset >= 8 * m->window_words || offset % 8 || block_size % 8 ||
-	    out_capacity <= block_size / 8)
+	if (out_capacity < m->n_sequences || block_size != m->block_size)
 		return ZSTD_SEQUENCE_PRODUCER_ERROR;
-	return find_sequences(m, offset / 8, (offset + block_size) / 8, out);
+	memcpy(out, m->sequences, m->n_sequences * sizeof(*out));
+	return m->n_sequences;
 }

@@ -13,15 +13,21 @@
 #include <zstd.h>
 
 #define WORD_MATCHER_TABLE_BITS 16
+/* The most that a block's sequences and literals can come to. Its code tables are on top. */
+#define WORD_MATCHER_BUDGET_BYTES 61440
+#define SEQUENCE_MAX_BYTES 10 /* three codes and their extra bits */
 
 /* Set the window and zero the rest. */
 struct word_matcher {
 	const uint64_t *window; /* the frame's bytes from its start */
-	size_t window_words;
 	size_t distance; /* of the last match, in words */
 	size_t n_matches, n_look_ups; /* for the owner to read and reset */
+	size_t block_size, n_sequences;
+	ZSTD_Sequence sequences[WORD_MATCHER_BUDGET_BYTES / SEQUENCE_MAX_BYTES + 2];
 	uint32_t table[1 << WORD_MATCHER_TABLE_BITS]; /* where words were last seen */
 };
 
-/* For ZSTD_registerSequenceProducer(), with a word_matcher as its state. */
+/* Prepares the block that starts at an offset. Returns its end: the limit, if the budget allows. */
+size_t word_matcher_find(struct word_matcher *matcher, size_t from, size_t limit);
+/* For ZSTD_registerSequenceProducer(), with the matcher as its state: hands over that block. */
 ZSTD_sequenceProducer_F word_matcher_produce;

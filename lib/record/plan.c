@@ -209,7 +209,7 @@ struct ring_set_config plan_rings(const struct plan *plan, const struct recordin
 		.sample_bytes = round_up_to_power_of_two(
 			wanted_ring_bytes(plan, options, target, copies_stacks)),
 		/* A flood needs most of the ring as slack. */
-		.wake_divisor = total_rate_hz(plan) ? 2 : 8,
+		.wake_divisor = total_rate_hz(plan) ? 2 : 4,
 		.overwrite = options->overwrite,
 	};
 }

@@ -31,6 +31,19 @@ static size_t make_flood(uint64_t *seed, uint64_t *words)
 	return 10;
 }
 
+/* Times that stand still, and either half of any word changing now and then. */
+static size_t make_uneven_flood(uint64_t *seed, uint64_t *words)
+{
+	static uint64_t record[12];
+
+	record[4] += random_below(seed, 3) * 1000;
+	while (random_below(seed, 3) == 0)
+		record[random_below(seed, ARRAY_SIZE(record))] ^= random_below(seed, 256)
+								  << 8 * random_below(seed, 8);
+	memcpy(words, record, sizeof(record));
+	return ARRAY_SIZE(record);
+}
+
 static size_t make_stack(uint64_t *seed, uint64_t *words)
 {
 	size_t count = 10 + random_below(seed, 30), callee = random_below(seed, 50);
@@ -98,6 +111,7 @@ TEST(noise_fits_its_records)
 TEST(a_flood_costs_little_more_than_its_times)
 {
 	assert_true(round_trip(COMPRESSOR_LEVEL_DEFAULT, make_flood) > 20);
+	assert_true(round_trip(COMPRESSOR_LEVEL_DEFAULT, make_uneven_flood) > 5);
 }
 
 TEST(stacks_compress_about_as_well_as_with_zstds_own_search)
