@@ -22,4 +22,5 @@ def test_throttling_is_reported(tmp_path: Path) -> None:
         times = daemon.status("s")["throttled"]
         assert f"throttled {times} times" in daemon("status").stdout
         assert f"throttled sampling {times} times" in daemon("top").stderr
-        assert daemon.perf.count(*daemon.segments("s")) == daemon.status("s")["samples"]
+        stored = sum(daemon.perf.count(segment) for segment in daemon.segments("s"))
+        assert stored == daemon.status("s")["samples"]
