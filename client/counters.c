@@ -10,6 +10,8 @@
 #include "profile/counter_series.h"
 #include "selection_options.h"
 
+#define HOST_WIDTH 24
+
 static const char help[] =
 	"Usage: perfkeep counters [OPTION...] [FILE...]\n"
 	"Prints what --count and --metric recorded, for each interval and socket.\n\n"
@@ -32,6 +34,8 @@ struct printer {
 		      const char *unit);
 	const char *place; /* the column's name */
 	const char *pattern;
+	bool several_hosts;
+	const char *host; /* of the row being printed, if there are several */
 	uint64_t n_rows;
 };
 
@@ -59,10 +63,14 @@ static struct formatted format_place(int place, const char *if_all)
 static void print_table_row(const struct printer *p, const struct counter_row *row,
 			    const char *name, const char *unit)
 {
+	if (p->n_rows == 0 && p->host)
+		printf("%-*s  ", HOST_WIDTH, "HOST");
 	if (p->n_rows == 0)
 		printf("%-23s  %6s  %16s  %-9s  %14s  %7s  %s\n", "TIME",
 		       text_equal(p->place, "cpu") ? "CPU" : "SOCKET", "VALUE", "UNIT",
 		       "PER SECOND", "COUNTED", "NAME");
+	if (p->host)
+		printf("%-*s  ", HOST_WIDTH, p->host);
 	printf("%s.%03u  %6s  %16s  %-9s  %14s  %6.1f%%  %s\n",
 	       format_local_time(row->time_ns).text,
 	       (unsigned)(row->time_ns % NS_PER_SEC / NS_PER_MS),
@@ -83,7 +91,10 @@ static void print_csv_row(const struct printer *p, const struct counter_row *row
 			  const char *unit)
 {
 	if (p->n_rows == 0)
-		printf("time,seconds,%s,kind,name,value,unit,per_second,counted\n", p->place);
+		printf("%stime,seconds,%s,kind,name,value,unit,per_second,counted\n",
+		       p->host ? "host," : "", p->place);
+	if (p->host)
+		print_csv_text(p->host);
 	printf("%s,%.6f,%s,%s,", format_iso_time(row->time_ns).text,
 	       (double)row->interval_ns / NS_PER_SEC, format_place(row->place, "").text,
 	       row->is_metric ? "metric" : "event");
@@ -105,6 +116,8 @@ static void print_json_row(const struct printer *p, const struct counter_row *ro
 {
 	_cleanup_json_ struct json_object *object = json_object_new_object();
 
+	if (p->host)
+		json_set_text(object, "host", row->host);
 	json_set_text(object, "time", format_iso_time(row->time_ns).text);
 	json_set_value(object, "seconds", (double)row->interval_ns / NS_PER_SEC);
 	json_set(object, p->place, row->place < 0 ? NULL : json_object_new_int(row->place));
@@ -130,12 +143,14 @@ static bool name_matches(const char *pattern, const char *name)
 static void take_row(const struct counter_row *row, void *context)
 {
 	struct printer *p = context;
-	_cleanup_free_ char *name = NULL, *unit = NULL;
+	_cleanup_free_ char *name = NULL, *unit = NULL, *host = NULL;
 
 	if (p->pattern && !name_matches(p->pattern, row->name))
 		return;
 	name = text_printable(row->name);
 	unit = text_printable(row->unit);
+	host = text_printable(row->host);
+	p->host = p->several_hosts ? host ?: "?" : NULL;
 	p->print(p, row, name ?: "?", unit ?: "?");
 	p->n_rows++;
 }
@@ -144,12 +159,16 @@ static int print_series(const struct selection *selection, const struct counter_
 {
 	_cleanup_(scan_freep) struct scan *scan = NULL;
 	struct printer *p = query->context;
+	const struct source_list *sources;
 	struct error err;
 	int r = scan_new(selection, &scan, &err), status;
 
 	if (r < 0)
 		return command_fail(&err);
+	sources = scan_sources(scan);
 	p->place = place_names[query->by == COUNTER_BY_CPU ? COUNTER_BY_CPU : COUNTER_BY_SOCKET];
+	for (size_t i = 1; i < sources->count; i++)
+		p->several_hosts |= sources->sources[i].origin != sources->sources[0].origin;
 	r = counter_series_scan(scan, query, &err);
 	if (p->n_rows && p->print == print_json_row)
 		puts("\n]");

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/json.h"
 #include "base/quantity.h"
 #include "base/text.h"
@@ -101,6 +102,12 @@ static int split_at_time(struct diff *diff, const char *name)
 	return QUERY_PARSED;
 }
 
+/* They have sessions to choose from, as the store has. */
+static bool names_directories(const struct selection *selection)
+{
+	return selection->n_files > 0 && path_is_directory(selection->files[0]);
+}
+
 /* argv[0] is the word --vs. */
 static int parse_second_side(struct diff *diff, char *name, int argc, char **argv)
 {
@@ -120,8 +127,8 @@ static int parse_second_side(struct diff *diff, char *name, int argc, char **arg
 		second->n_pids = first->n_pids;
 	if (second->n_files == 0 && !selected->since && !selected->until)
 		second->range = first->range;
-	if (second->n_files == 0 && !second->session) {
-		second->session = first->session;
+	if (second->n_files == 0 && (!second->session || names_directories(first))) {
+		second->session = second->session ?: first->session;
 		second->files = first->files;
 		second->n_files = first->n_files;
 	}

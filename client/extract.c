@@ -11,7 +11,7 @@
 static const char help[] =
 	"Usage: perfkeep extract -o FILE [OPTION...] [SELECTION] [FILE...]\n"
 	"\n"
-	"Writes the selection as one perf.data. Later boots go to FILE.2, FILE.3 and so on.\n"
+	"Writes the selection as one perf.data. Other boots and hosts go to FILE.2, FILE.3 and so on.\n"
 	"\n"
 	"  perfkeep extract --since 14:02 --until 14:05 -o incident.data\n"
 	"\n"
@@ -71,6 +71,8 @@ static int copy_file(void *context, FILE *out)
 
 static int write_files(const struct extract *extract, const char *output)
 {
+	bool several_hosts = extract->count > 0 &&
+			     extract->files[0].host != extract->files[extract->count - 1].host;
 	int status = EXIT_SUCCESS;
 
 	if (extract->count > 1 && output_is_standard(output)) {
@@ -85,8 +87,9 @@ static int write_files(const struct extract *extract, const char *output)
 		snprintf(numbered, sizeof(numbered), "%s.%zu", output, i + 1);
 		status = output_make_private(path) ?: output_write_binary(path, copy_file, file);
 		if (status == EXIT_SUCCESS && !output_is_standard(path))
-			command_warn("wrote %s: %" PRIu64 " samples, %s", path, file->samples,
-				     format_size(file->size_bytes).text);
+			command_warn("wrote %s: %" PRIu64 " samples, %s%s%s", path, file->samples,
+				     format_size(file->size_bytes).text,
+				     several_hosts ? ", of " : "", several_hosts ? file->host : "");
 	}
 	return status;
 }

@@ -25,6 +25,7 @@ static char *make_title(const struct answer *answer, bool compares)
 {
 	const struct selection *selection = scan_selection(answer->scan);
 	const char *const filters[][2] = {
+		{ "host", selection->host },
 		{ "comm", selection->comm },
 		{ "unit", selection->unit },
 		{ "cgroup", selection->cgroup },

@@ -227,6 +227,8 @@ void answer_print_heading(const struct answer *answer, const char *prefix)
 	size_t date_length = strcspn(end.text, " ") + 1;
 
 	printf("%s%" PRIu64 " samples of %s", prefix, answer->profile.total.samples, event ?: "");
+	if (coverage->n_hosts > 1)
+		printf(" on %zu hosts", coverage->n_hosts);
 	if (!coverage->lacks_wall_clock)
 		printf(", %s to %s", start.text,
 		       end.text + (strncmp(start.text, end.text, date_length) ? 0 : date_length));

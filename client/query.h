@@ -45,7 +45,7 @@ enum {
 
 #define TABLE_HELP                                                                              \
 	"  --by KIND           function (the default), line, library, process, thread, comm,\n" \
-	"                      unit, container, cgroup, cpu or context\n"                       \
+	"                      unit, container, cgroup, cpu, context or host\n"                 \
 	"  --sort self|total   by the samples in a function itself, or with all it calls\n"     \
 	"  -n, --limit N       the first N rows, 0 for all (default: 25, with --json all)\n"    \
 	"  --json              print JSON\n"

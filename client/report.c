@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include <fcntl.h>
 
+#include "base/file.h"
 #include "base/quantity.h"
 #include "base/text.h"
 #include "command.h"
@@ -88,11 +89,15 @@ static int run(int argc, char **argv)
 
 	status = query_extract(&query, &extract);
 	for (size_t i = 0; perf_status == EXIT_SUCCESS && i < extract.count; i++) {
+		const struct extracted_file *file = &extract.files[i];
+		bool has_archive = file->archive && path_is_directory(file->archive);
+
 		if (extract.count > 1)
-			command_warn("boot %zu of %zu, from %s", i + 1, extract.count,
-				     format_local_time(extract.files[i].span.start_ns).text);
-		perf_status = run_perf(&extract.files[i], choose_archive(&query.frames),
-				       argv + first_extra, argc - first_extra);
+			command_warn("boot %zu of %zu, from %s on %s", i + 1, extract.count,
+				     format_local_time(file->span.start_ns).text, file->host);
+		perf_status =
+			run_perf(file, has_archive ? file->archive : choose_archive(&query.frames),
+				 argv + first_extra, argc - first_extra);
 	}
 	return perf_status ?: status;
 }

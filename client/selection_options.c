@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/quantity.h"
 #include "command.h"
 
@@ -51,6 +52,7 @@ int selection_options_take(struct selection_options *options, int option, const 
 		const char **value;
 	} texts[] = {
 		{ OPTION_STATE_DIR, NULL, &selection->state_dir },
+		{ OPTION_HOST, "host", &selection->host },
 		{ OPTION_SESSION, "session", &selection->session },
 		{ OPTION_SINCE, NULL, &options->since },
 		{ OPTION_UNTIL, NULL, &options->until },
@@ -82,9 +84,11 @@ int selection_options_finish(struct selection_options *options, char *const *fil
 {
 	struct selection *selection = &options->selection;
 
-	if (n_files > 0 && selection->session)
-		return error_say(err, -EINVAL, "give either --session or files, such as \"%s\"",
-				 files[0]);
+	for (size_t i = 0; selection->session && i < n_files; i++)
+		if (!path_is_directory(files[i]))
+			return error_say(err, -EINVAL,
+					 "give either --session or files, such as \"%s\"",
+					 files[i]);
 	selection->files = files;
 	selection->n_files = n_files;
 	return time_range_parse(options->since, options->until, clock_now_ns(CLOCK_REALTIME),
@@ -121,6 +125,7 @@ static void report_listed(const struct coverage *coverage, enum flaw_kind kind)
 
 	for (size_t i = 0; i < coverage->n_flaws && shown < FLAWS_SHOWN; i++) {
 		const struct flaw *flaw = &coverage->flaws[i];
+		const char *host = coverage_flaw_host(coverage, flaw);
 
 		if (flaw->kind != kind)
 			continue;
@@ -128,8 +133,9 @@ static void report_listed(const struct coverage *coverage, enum flaw_kind kind)
 		if (kind == FLAW_DAMAGE)
 			command_warn("damaged: %s", flaw->cause);
 		else
-			command_warn("gap of %s from %s: %s",
+			command_warn("gap of %s%s%s from %s: %s",
 				     format_duration(time_range_length(flaw->time)).text,
+				     host ? " on " : "", host ?: "",
 				     format_local_time(flaw->time.start_ns).text, flaw->cause);
 	}
 	if (coverage->totals[kind] > shown)
@@ -141,7 +147,7 @@ int report_flaws(const struct scan *scan)
 {
 	const struct coverage *coverage = scan_coverage(scan);
 	const struct source_list *sources = scan_sources(scan);
-	size_t n_named = scan_selection(scan)->n_files;
+	bool all_named = sources->count > 0 && !sources->sources[sources->count - 1].is_in_series;
 
 	if (progress_line.shown)
 		fputs("\033[K", stderr);
@@ -158,6 +164,6 @@ int report_flaws(const struct scan *scan)
 		command_warn("the kernel throttled sampling %" PRIu64 " times",
 			     coverage->totals[FLAW_THROTTLE]);
 	report_listed(coverage, FLAW_DAMAGE);
-	return n_named > 0 && coverage->totals[FLAW_DAMAGE] >= n_named ? EXIT_FAILURE :
-									 EXIT_SUCCESS;
+	return all_named && coverage->totals[FLAW_DAMAGE] >= sources->count ? EXIT_FAILURE :
+									      EXIT_SUCCESS;
 }

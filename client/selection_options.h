@@ -9,6 +9,7 @@
 
 enum {
 	OPTION_STATE_DIR = 0x1000,
+	OPTION_HOST,
 	OPTION_SESSION,
 	OPTION_SINCE,
 	OPTION_UNTIL,
@@ -24,6 +25,7 @@ enum {
 /* For a getopt_long() table: the options that a scan applies by itself. */
 #define RANGE_OPTIONS                                               \
 	{ "state-dir", required_argument, NULL, OPTION_STATE_DIR }, \
+	{ "host",      required_argument, NULL, OPTION_HOST },      \
 	{ "session",   required_argument, NULL, OPTION_SESSION },   \
 	{ "since",     required_argument, NULL, OPTION_SINCE },     \
 	{ "until",     required_argument, NULL, OPTION_UNTIL }
@@ -39,9 +41,10 @@ enum {
 /* clang-format on */
 
 #define RANGE_HELP                                                                                  \
-	"Selection, from the FILEs (\"-\" is standard input) or else from the store:\n"             \
+	"Selection, from the FILEs (directories too; \"-\" is standard input) or else the store:\n" \
 	"  --since TIME, --until TIME\n"                                                            \
 	"                      10m, \"10 min ago\", 14:03, \"yesterday 14:03\", ISO 8601, @epoch\n" \
+	"  --host PATTERN      of these hosts, where there are several\n"                           \
 	"  --session NAME      needed if several sessions recorded that time\n"                     \
 	"  --state-dir DIR     the store, if not $PERFKEEP_STATE_DIR or /var/lib/perfkeep\n"
 

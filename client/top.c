@@ -37,6 +37,11 @@ static double percent(const struct answer *answer, struct amount amount)
 	return 100.0 * amount.period / MAX(answer->profile.total.period, 1);
 }
 
+static bool shows_hosts(const struct answer *answer, const struct ranking *ranking)
+{
+	return scan_coverage(answer->scan)->n_hosts > 1 && ranking->rows[0].host;
+}
+
 static int print_json(const struct query *query, const struct answer *answer,
 		      const struct ranking *ranking, bool on_one_line)
 {
@@ -57,6 +62,8 @@ static int print_json(const struct query *query, const struct answer *answer,
 				 json_object_new_int64(strtol(row->qualifier, NULL, 10)));
 		else if (kind->qualifier)
 			json_set_text(item, kind->qualifier, row->qualifier);
+		if (shows_hosts(answer, ranking))
+			json_set_text(item, "host", row->host);
 		json_set_u64(item, "self", row->self.samples);
 		json_set_u64(item, "total", row->total.samples);
 		json_set_double(item, "self_percent", percent(answer, row->self));
@@ -76,17 +83,20 @@ static int print_table(const struct query *query, const struct answer *answer,
 	bool has_total = kind->details & PROFILE_STACK, has_cpus = answer->profile.event_is_clock;
 	uint64_t recorded_ns = MAX(scan_coverage(answer->scan)->recorded_ns, 1);
 	size_t n_rows = query_rows(query, ranking->count);
+	bool has_host = shows_hosts(answer, ranking);
 	char align[8];
 	_cleanup_(table_done) struct table table = { .align = align };
 
-	snprintf(align, sizeof(align), "rr%s%s%sl", has_total ? "r" : "", has_cpus ? "r" : "",
-		 kind->qualifier ? "l" : "");
+	snprintf(align, sizeof(align), "rr%s%s%s%sl", has_total ? "r" : "", has_cpus ? "r" : "",
+		 has_host ? "l" : "", kind->qualifier ? "l" : "");
 	table_add(&table, has_total ? "SELF" : "SHARE");
 	if (has_total)
 		table_add(&table, "TOTAL");
 	table_add(&table, "SAMPLES");
 	if (has_cpus)
 		table_add(&table, "CPUS");
+	if (has_host)
+		table_add(&table, "HOST");
 	add_name_headings(&table, kind, kind->qualifier);
 
 	for (const struct rank_row *row = ranking->rows; row < ranking->rows + n_rows; row++) {
@@ -96,6 +106,8 @@ static int print_table(const struct query *query, const struct answer *answer,
 		table_add(&table, "%" PRIu64, row->self.samples);
 		if (has_cpus)
 			table_add(&table, "%.3f", (double)row->self.period / recorded_ns);
+		if (has_host)
+			table_add(&table, "%s", row->host);
 		if (kind->qualifier)
 			table_add(&table, "%s", row->qualifier);
 		table_add(&table, "%s", row->name);

@@ -85,7 +85,7 @@ standard input, or else the store. They need no daemon.
 
 *top* [*--by* _KIND_] [*--sort* self|total] [*-n* _N_] [*-f*]
 	List where the samples fell. _KIND_ is function, line, library, process,
-	thread, comm, unit, container, cgroup, cpu or context. *-n*, *--limit* keeps
+	thread, comm, unit, container, cgroup, cpu, context or host. *-n*, *--limit* keeps
 	the first _N_ rows, or all for 0. *-f*, *--follow* shows the last 30s anew
 	every 2s.
 
@@ -186,6 +186,10 @@ the whole host is sampled with _cpu-clock_ at 99 Hz, with whole stacks.
 
 *--since* _TIME_, *--until* _TIME_
 	Such as 10m, "10 min ago", 14:03, "yesterday 14:03", ISO 8601 or @epoch.
+
+*--host* _PATTERN_
+	Of these hosts. A _FILE_ may be a directory with the segments of several,
+	such as a copy of the bucket that *perfkeep-exportd*(8) writes to.
 
 *--session* _NAME_
 	Needed if several sessions recorded that time and none is named _default_.

@@ -161,6 +161,13 @@ int directory_create(int dir_fd, const char *path, mode_t mode)
 	return fd < 0 ? negative_errno() : fd;
 }
 
+bool path_is_directory(const char *path)
+{
+	struct stat st;
+
+	return stat(path, &st) == 0 && S_ISDIR(st.st_mode);
+}
+
 DIR *directory_open(int dir_fd, const char *path)
 {
 	int fd = openat(dir_fd, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);

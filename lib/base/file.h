@@ -30,5 +30,6 @@ int file_replace(int dir_fd, const char *path, const void *bytes, size_t size, m
 
 /* Creates the directory and its parents where they are missing. Returns a descriptor for it. */
 int directory_create(int dir_fd, const char *path, mode_t mode);
+bool path_is_directory(const char *path);
 /* NULL and errno on failure. */
 DIR *directory_open(int dir_fd, const char *path);

@@ -469,3 +469,14 @@ void perfdata_input_free(struct perfdata_input *input)
 	buffer_done(&input->piped_features);
 	free(input);
 }
+
+const char *perfdata_input_text(struct perfdata_input *input, unsigned feature, struct buffer *body)
+{
+	struct cursor c;
+
+	if (perfdata_input_feature(input, feature, body, NULL) <= 0)
+		return NULL;
+	c = cursor_over(body->data, body->size);
+	cursor_u32(&c); /* the padded length */
+	return cursor_string(&c);
+}

@@ -52,6 +52,10 @@ struct perfdata_summary *perfdata_input_summary(struct perfdata_input *input);
 int perfdata_input_feature(struct perfdata_input *input, unsigned feature, struct buffer *out,
 			   struct error *err);
 
+/* The text of a feature that is one string, which lies in body; NULL if the file lacks it. */
+const char *perfdata_input_text(struct perfdata_input *input, unsigned feature,
+				struct buffer *body);
+
 /*
  * Returns 1 and the next outer record, which is aligned and lasts until the next call; 0 at the
  * end; -ENODATA where a cut file ends, or -EBADMSG where the records stop making sense.

@@ -47,12 +47,9 @@ void symbol_search_add_usual(struct symbol_search *search, const struct selectio
 {
 	for (size_t i = 0; i < selection->n_files; i++) {
 		_cleanup_free_ char *path = realpath(selection->files[i], NULL);
-		struct segment_name name;
-		bool is_segment = path && segment_name_parse(strrchr(path, '/') + 1, &name) == 0;
 
-		/* A segment in its store, or else perhaps an unpacked bundle. */
-		add_below(search, path ? dirname(path) : NULL,
-			  is_segment ? "../../" STORE_SYMBOLS : STORE_SYMBOLS);
+		/* It may be of an unpacked bundle. */
+		add_below(search, path ? dirname(path) : NULL, STORE_SYMBOLS);
 	}
 	add_below(search, store_directory(selection->state_dir), STORE_SYMBOLS);
 	add_below(search, getenv("HOME"), ".debug");
@@ -133,6 +130,8 @@ static int open_with_section(const struct binary *binary, const struct symbol_se
 {
 	int fd = open_build(binary, binary->path, section);
 
+	if (fd < 0 && binary->home)
+		fd = open_in_archive(binary, binary->home, section);
 	for (size_t i = 0; fd < 0 && i < search->n_archives; i++)
 		fd = open_in_archive(binary, search->archives[i], section);
 	return fd;
@@ -187,8 +186,10 @@ const struct symbol_table *binary_symbols(struct binary *binary, const struct sy
 		return binary->symbols;
 	binary->searched_symbols = true;
 
-	/* Before the archives, where perf's copy may be that of an earlier boot. */
-	if (is_running_kernel(binary))
+	if (binary->home)
+		load_from_archive(binary, binary->home);
+	/* Before the other archives, where perf's copy may be that of an earlier boot. */
+	if (!binary->symbols && is_running_kernel(binary))
 		symbol_table_load_kallsyms(KALLSYMS_PATH, &binary->symbols, NULL);
 	for (size_t i = 0; !binary->symbols && binary->id.size > 0 && i < search->n_archives; i++)
 		load_from_archive(binary, search->archives[i]);

@@ -24,6 +24,7 @@ struct binary {
 	const char *path;
 	const char *name; /* the last part of the path */
 	struct build_id id;
+	const char *home; /* an archive that is known to have it, or NULL */
 
 	/* The rest is filled when it is first needed. */
 	bool searched_symbols, searched_lines, searched_rules;

@@ -34,7 +34,9 @@ struct series {
 	struct json_object *description; /* of the current file */
 	struct json_object *metrics; /* by name: those that the tallies were counted for */
 	struct place *places;
+	const struct scanned_host *host;
 	uint64_t time_ns;
+	bool has_counts;
 };
 
 static void clear_places(struct series *s)
@@ -114,6 +116,7 @@ static void give_metric(const struct series *s, const struct place *place, const
 {
 	struct counter_row row = {
 		.time_ns = s->time_ns,
+		.host = s->host->name,
 		.place = place->number,
 		.name = name,
 		.unit = json_get_text(metric, "unit") ?: "",
@@ -137,6 +140,7 @@ static void give_tally(const struct series *s, const struct place *place, const 
 	struct counter_row row = {
 		.time_ns = s->time_ns,
 		.interval_ns = t->duration_ns,
+		.host = s->host->name,
 		.place = place->number,
 		.name = t->name,
 		.unit = json_get_text(t->measure, "unit") ?: "",
@@ -228,6 +232,7 @@ static int add_sample(struct series *s, struct decoded_record *sample, uint64_t 
 	if (time_ns != s->time_ns && !s->query->total)
 		give_rows(s);
 	s->time_ns = time_ns;
+	s->has_counts = true;
 	place = get_place(s, by == COUNTER_BY_SOCKET ? detail.socket :
 			     by == COUNTER_BY_CPU    ? sample->cpu :
 						       -1);
@@ -266,8 +271,12 @@ static int scan_file(struct series *s, struct scan *scan, struct perfdata_input 
 {
 	struct decoded_record record;
 	uint64_t time_ns;
-	int r = read_description(s, input, err);
+	int r;
 
+	if (s->host != scan_host(scan))
+		give_rows(s);
+	s->host = scan_host(scan);
+	r = read_description(s, input, err);
 	while (r > 0 && (r = scan_next_record(scan, &record, &time_ns, err)) > 0)
 		if (record.header->type == PERF_RECORD_SAMPLE && record.event &&
 		    recorded_event_is_counter(record.event) && add_sample(s, &record, time_ns) < 0)
@@ -285,7 +294,7 @@ int counter_series_scan(struct scan *scan, const struct counter_query *query, st
 		r = scan_file(&s, scan, input, err);
 	if (r < 0)
 		return r;
-	if (!s.places) {
+	if (!s.has_counts) {
 		error_say(err, -ENODATA, "the selection holds no counts");
 		error_remedy(err, "record with --count EVENTS or --metric NAME");
 		return -ENODATA;

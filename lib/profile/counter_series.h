@@ -18,6 +18,7 @@ enum counter_place {
 struct counter_row {
 	uint64_t time_ns; /* of the interval's end */
 	uint64_t interval_ns;
+	const char *host;
 	int place; /* a socket or CPU, or -1 for all */
 	const char *name, *unit;
 	bool is_metric;
@@ -33,5 +34,5 @@ struct counter_query {
 	void *context;
 };
 
-/* Gives the rows by time, then by place. -ENODATA if the selection has no counts. */
+/* Gives the rows by host, then by time, then by place. -ENODATA if the selection has no counts. */
 int counter_series_scan(struct scan *scan, const struct counter_query *query, struct error *err);

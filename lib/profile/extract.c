@@ -17,11 +17,13 @@ struct extractor {
 	struct extract *extract;
 	struct scan *scan;
 	struct sample_picker *picker;
+	struct frame_table *frames;
 
 	struct extract_plan plan;
 	size_t planned_sources; /* the plan holds for the scan's sources before this one */
 	struct file_encoder encoder;
 	struct extracted_file file; /* being written, if it has a descriptor */
+	const struct scanned_host *host; /* of that file */
 	uint64_t round_bytes;
 
 	uint64_t *ids; /* in the merged file, of the events of the file being read */
@@ -76,10 +78,14 @@ static int plan_source(struct extractor *x, const struct source *source, struct 
 {
 	_cleanup_(perfdata_input_freep) struct perfdata_input *input = NULL;
 	_cleanup_close_ int fd = -1;
+	const char *origin = scan_source(x->scan)->origin;
 
+	/* Containers share their machine's boot, but not its symbols. */
+	if (source->origin && origin && source->origin != origin)
+		return 0;
 	/* A pipe cannot be read twice. */
 	if (source->size_bytes == 0 || text_equal(source->path, "-"))
-		return x->plan.from_perfkeep && scan_selection(x->scan)->n_files == 0;
+		return x->plan.from_perfkeep && source->is_in_series;
 	fd = open(source->path, O_RDONLY | O_CLOEXEC);
 	if (fd < 0 || perfdata_input_new(fd, &input, NULL) < 0)
 		return 1;
@@ -109,7 +115,11 @@ static int begin_output(struct extractor *x, struct perfdata_input *input, struc
 	x->plan.info.start_ns = perfdata_input_summary(input)->info.start_ns;
 	file_encoder_begin(&x->encoder, events, x->plan.events.count, &x->plan.features,
 			   &x->plan.info);
-	x->file = (struct extracted_file){ .fd = open_temporary(err) };
+	x->host = scan_host(x->scan);
+	x->file = (struct extracted_file){
+		.fd = open_temporary(err),
+		.host = frame_table_text(x->frames, x->host->name),
+	};
 	return MIN(x->file.fd, 0);
 }
 
@@ -119,15 +129,16 @@ static int describe_time(struct extractor *x)
 	struct segment_info *info = &x->plan.info;
 	int r = 0;
 
-	info->start_ns = MAX(info->start_ns, coverage->span.start_ns);
-	info->end_ns = coverage->span.end_ns;
+	info->start_ns = MAX(info->start_ns, x->host->span.start_ns);
+	info->end_ns = x->host->span.end_ns;
 	x->file.span = (struct time_range){ info->start_ns, info->end_ns };
 	for (size_t i = 0; r == 0 && i < coverage->n_flaws; i++) {
 		const struct flaw *flaw = &coverage->flaws[i];
 		struct time_range time = time_range_intersect(flaw->time, x->file.span);
 		struct segment_gap gap = { .start_ns = time.start_ns, .end_ns = time.end_ns };
 
-		if (flaw->kind != FLAW_GAP || time_range_length(time) == 0)
+		if (flaw->kind != FLAW_GAP || flaw->host != x->host->name ||
+		    time_range_length(time) == 0)
 			continue;
 		snprintf(gap.cause, sizeof(gap.cause), "%s", flaw->cause);
 		r = segment_info_add_gap(info, &gap);
@@ -214,6 +225,7 @@ static int copy_sample(struct extractor *x, const struct decoded_record *record,
 		x->file.kernel = host->kernel;
 		x->file.kernel_id = host->kernel_id;
 	}
+	x->file.archive = x->file.archive ?: host->archive;
 	x->file.samples++;
 	x->plan.info.samples += !recorded_event_is_counter(record->event);
 	return copy_record(x, record, err);
@@ -260,7 +272,8 @@ static void extractor_done(struct extractor *x)
 int extract_run(struct extract *extract, struct scan *scan, struct frame_table *frames,
 		struct error *err)
 {
-	_cleanup_(extractor_done) struct extractor x = { extract, scan, .file.fd = -1 };
+	_cleanup_(extractor_done) struct extractor x = { extract, scan, .frames = frames,
+							 .file.fd = -1 };
 	struct perfdata_input *input;
 	int r = file_encoder_init(&x.encoder, extract->compress ? COMPRESSOR_LEVEL_DEFAULT :
 								  COMPRESSOR_LEVEL_NONE);

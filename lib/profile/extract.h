@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* extract.h: a selection as perf.data files of its own, as few as perf allows: one for each boot.
- */
+/* extract.h: a selection as perf.data files of its own, as few as perf allows: one a boot. */
 #pragma once
 
 #include "profile/samples.h"
@@ -12,6 +11,8 @@ struct extracted_file {
 	int fd; /* of a temporary file without a name */
 	uint64_t size_bytes, samples;
 	struct time_range span;
+	/* The frame table's. archive has that host's own symbols, if its path has told of any. */
+	const char *host, *archive;
 	struct binary *kernel; /* NULL if the file maps none */
 	struct build_id kernel_id; /* as perf knows it */
 };

@@ -56,6 +56,7 @@ static void describe_side(const struct coverage *coverage, struct json_object *s
 		set_milliseconds(item, "end", flaw->time.end_ns);
 		json_set_u64(item, "count", flaw->count);
 		json_set_text(item, "cause", flaw->cause);
+		json_set_text(item, "host", coverage_flaw_host(coverage, flaw));
 	}
 }
 

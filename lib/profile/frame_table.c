@@ -57,17 +57,28 @@ void frame_table_done(struct frame_table *table)
 	interner_done(&table->frames);
 	interner_done(&table->places);
 	interner_done(&table->strings);
+	symbol_homes_done(&table->homes);
 	symbol_search_done(&table->search);
 }
 
+static const char *find_home(struct frame_table *table, const char *archive,
+			     const struct build_id *id)
+{
+	const char *home = NULL;
+
+	if (archive && id->size > 0)
+		table->failed |= symbol_homes_find(&table->homes, archive, id, &home) < 0;
+	return home;
+}
+
 struct binary *frame_table_binary(struct frame_table *table, enum binary_kind kind,
-				  const char *path, const struct build_id *id)
+				  const char *path, const struct build_id *id, const char *archive)
 {
 	const struct __attribute__((packed)) {
-		const char *path;
+		const char *path, *home;
 		struct build_id id;
 		uint8_t kind;
-	} key = { frame_table_text(table, path), *id, kind };
+	} key = { frame_table_text(table, path), find_home(table, archive, id), *id, kind };
 	struct binary *binary = interned_value(interner_add(&table->binaries, &key, sizeof(key)));
 	const char *slash = strrchr(path, '/');
 
@@ -78,6 +89,7 @@ struct binary *frame_table_binary(struct frame_table *table, enum binary_kind ki
 			.path = key.path,
 			.name = frame_table_text(table, slash ? slash + 1 : path),
 			.id = *id,
+			.home = key.home,
 		};
 	return binary;
 }

@@ -9,7 +9,7 @@
 
 #include "profile/binary.h"
 #include "profile/context.h"
-#include "profile/interner.h"
+#include "profile/symbol_homes.h"
 
 #define FRAME_UNKNOWN 0
 
@@ -32,6 +32,7 @@ struct frame_table {
 	struct symbol_search search; /* fill it before the first look-up */
 	struct interner strings, binaries, frames;
 	struct interner places; /* caches look-ups, which with debug information are slow */
+	struct symbol_homes homes;
 	bool failed;
 };
 
@@ -41,9 +42,12 @@ void frame_table_done(struct frame_table *table);
 
 /* Never NULL. */
 const char *frame_table_text(struct frame_table *table, const char *text);
-/* Opens no file. NULL when out of memory. */
+/*
+ * archive is searched before all others, and is NULL or from frame_table_text(). Without one, no
+ * file is opened. NULL when out of memory.
+ */
 struct binary *frame_table_binary(struct frame_table *table, enum binary_kind kind,
-				  const char *path, const struct build_id *id);
+				  const char *path, const struct build_id *id, const char *archive);
 
 /* The innermost frame at a position. A return address is named after the call that precedes it. */
 uint32_t frame_table_find(struct frame_table *table, struct binary *binary, uint64_t position,

@@ -51,8 +51,12 @@ libperfkeep_a_SOURCES += \
 	lib/profile/source_lines.h \
 	lib/profile/source_list.c \
 	lib/profile/source_list.h \
+	lib/profile/source_tree.c \
+	lib/profile/source_tree.h \
 	lib/profile/stack_namer.c \
 	lib/profile/stack_namer.h \
+	lib/profile/symbol_homes.c \
+	lib/profile/symbol_homes.h \
 	lib/profile/wall_time.c \
 	lib/profile/wall_time.h
 

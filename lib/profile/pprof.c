@@ -158,6 +158,7 @@ static void add_number_label(struct encoder *encoder, struct labels *labels,
 static void find_labels(struct encoder *encoder, const struct profile_key *key, struct labels *ret)
 {
 	ret->count = 0;
+	add_label(encoder, ret, "host", key->host);
 	add_label(encoder, ret, "process", key->process);
 	add_label(encoder, ret, "comm", key->thread);
 	add_number_label(encoder, ret, PROFILE_PID, "pid", key->pid);

@@ -5,7 +5,8 @@
 #include "base/buffer.h"
 #include "profile/profile.h"
 
-#define PPROF_DETAILS (PROFILE_STACK | PROFILE_THREAD_NAME | PROFILE_PID | PROFILE_CGROUP)
+#define PPROF_DETAILS \
+	(PROFILE_STACK | PROFILE_HOST | PROFILE_THREAD_NAME | PROFILE_PID | PROFILE_CGROUP)
 
 /*
  * Appends the gzipped profile to out. Whatever details the profile keeps become labels. Ids run

@@ -106,6 +106,7 @@ int profile_add(struct profile *profile, const struct sample *sample, struct sta
 	const struct decoded_record *record = sample->record;
 	unsigned details = profile->details;
 	struct profile_key key = {
+		.host = details & PROFILE_HOST ? sample->host : NULL,
 		.process = details & PROFILE_PROCESS_NAME ? sample->process : NULL,
 		.thread = details & PROFILE_THREAD_NAME ? sample->thread : NULL,
 		.cgroup = details & PROFILE_CGROUP ? sample->cgroup : NULL,

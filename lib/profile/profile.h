@@ -21,12 +21,13 @@ enum profile_detail {
 	PROFILE_CPU = 1 << 7,
 	PROFILE_CONTEXT = 1 << 8,
 	PROFILE_TIME = 1 << 9, /* in at most PROFILE_MAX_SLOTS slots of a round length */
+	PROFILE_HOST = 1 << 10,
 };
 
 struct profile_key {
 	uint64_t slot; /* it starts at slot * slot_ns */
 	struct interned *stack; /* see profile_stack() */
-	const char *process, *thread, *cgroup;
+	const char *host, *process, *thread, *cgroup;
 	int32_t pid, tid, cpu;
 	uint32_t context; /* an enum context */
 };

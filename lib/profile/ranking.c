@@ -10,14 +10,15 @@ const struct rank_kind rank_kinds[RANK_BY_KINDS] = {
 	[RANK_BY_FUNCTION] = { "function", "library", PROFILE_STACK },
 	[RANK_BY_LINE] = { "line", "function", PROFILE_STACK },
 	[RANK_BY_LIBRARY] = { "library", NULL, PROFILE_STACK },
-	[RANK_BY_PROCESS] = { "process", "pid", PROFILE_PROCESS_NAME | PROFILE_PID },
-	[RANK_BY_THREAD] = { "thread", "tid", PROFILE_THREAD_NAME | PROFILE_TID },
+	[RANK_BY_PROCESS] = { "process", "pid", PROFILE_PROCESS_NAME | PROFILE_PID | PROFILE_HOST },
+	[RANK_BY_THREAD] = { "thread", "tid", PROFILE_THREAD_NAME | PROFILE_TID | PROFILE_HOST },
 	[RANK_BY_COMM] = { "comm", NULL, PROFILE_THREAD_NAME },
 	[RANK_BY_UNIT] = { "unit", NULL, PROFILE_CGROUP },
 	[RANK_BY_CONTAINER] = { "container", NULL, PROFILE_CGROUP },
 	[RANK_BY_CGROUP] = { "cgroup", NULL, PROFILE_CGROUP },
 	[RANK_BY_CPU] = { "cpu", NULL, PROFILE_CPU },
 	[RANK_BY_CONTEXT] = { "context", NULL, PROFILE_CONTEXT },
+	[RANK_BY_HOST] = { "host", NULL, PROFILE_HOST },
 };
 
 struct counted_row {
@@ -32,18 +33,25 @@ struct ranker {
 	struct counted_row **frame_rows; /* by frame */
 };
 
-static struct counted_row *find_row(struct ranker *ranker, const char *name, const char *qualifier)
+static struct counted_row *find_row_on(struct ranker *ranker, const char *host, const char *name,
+				       const char *qualifier)
 {
 	struct frame_table *frames = ranker->profile->frames;
 	const char *key[] = { frame_table_text(frames, name),
-			      qualifier ? frame_table_text(frames, qualifier) : NULL };
+			      qualifier ? frame_table_text(frames, qualifier) : NULL, host };
 	struct counted_row *counted = interned_value(interner_add(&ranker->rows, key, sizeof(key)));
 
 	if (!counted || frames->failed)
 		return NULL;
 	counted->row.name = key[0];
 	counted->row.qualifier = key[1];
+	counted->row.host = host;
 	return counted;
+}
+
+static struct counted_row *find_row(struct ranker *ranker, const char *name, const char *qualifier)
+{
+	return find_row_on(ranker, NULL, name, qualifier);
 }
 
 static struct counted_row *row_of_frame(struct ranker *ranker, const struct frame *frame)
@@ -79,9 +87,11 @@ static struct counted_row *row_of_key(struct ranker *ranker, const struct profil
 	case RANK_BY_THREAD:
 		snprintf(number, sizeof(number), "%d", key->process ? key->pid : key->tid);
 		/* Ids change between the sides of a comparison, whose profiles leave them out. */
-		return find_row(ranker, name,
-				ranker->profile->details & (PROFILE_PID | PROFILE_TID) ? number :
-											 NULL);
+		if (ranker->profile->details & (PROFILE_PID | PROFILE_TID))
+			return find_row_on(ranker, key->host, name, number);
+		return find_row(ranker, name, NULL);
+	case RANK_BY_HOST:
+		return find_row(ranker, key->host, NULL);
 	case RANK_BY_COMM:
 		return find_row(ranker, name, NULL);
 	case RANK_BY_CPU:
@@ -124,7 +134,8 @@ static int compare_totals(const void *left, const void *right)
 
 	return COMPARE(b->total.period, a->total.period) ?:
 		       strcmp(a->name, b->name)		 ?:
-		       strcmp(a->qualifier ?: "", b->qualifier ?: "");
+		       strcmp(a->qualifier ?: "", b->qualifier ?: "") ?:
+		       strcmp(a->host ?: "", b->host ?: "");
 }
 
 static int compare_selves(const void *left, const void *right)

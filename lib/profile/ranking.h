@@ -16,6 +16,7 @@ enum rank_by {
 	RANK_BY_CGROUP,
 	RANK_BY_CPU,
 	RANK_BY_CONTEXT,
+	RANK_BY_HOST,
 	RANK_BY_KINDS,
 };
 
@@ -31,6 +32,7 @@ extern const struct rank_kind rank_kinds[RANK_BY_KINDS];
 /* Its names are the frame table's, so that rows of two profiles compare by address. */
 struct rank_row {
 	const char *name, *qualifier;
+	const char *host; /* with a pid or a tid, which means nothing without one; else NULL */
 	struct amount self;
 	struct amount total; /* of the samples with it anywhere on the stack */
 };

@@ -107,7 +107,8 @@ static struct binary *find_binary(struct recorded_host *host, enum binary_kind k
 	const struct build_id *listed =
 		interned_value(interner_find(&host->build_ids, path, strlen(path)));
 
-	return frame_table_binary(host->frames, kind, path, !id.size && listed ? listed : &id);
+	return frame_table_binary(host->frames, kind, path, !id.size && listed ? listed : &id,
+				  host->archive);
 }
 
 static int map_kernel_code(struct recorded_host *host, struct mapped_code *code, const char *path,
@@ -262,24 +263,22 @@ static int read_build_ids(struct recorded_host *host, struct perfdata_input *inp
 static bool is_of_other_release(struct perfdata_input *input)
 {
 	_cleanup_(buffer_done) struct buffer section = {};
+	const char *release = perfdata_input_text(input, PERFDATA_FEATURE_OSRELEASE, &section);
 	struct utsname running = {};
-	struct cursor c;
 
-	if (perfdata_input_feature(input, PERFDATA_FEATURE_OSRELEASE, &section, NULL) <= 0)
-		return false;
-	c = cursor_over(section.data, section.size);
-	cursor_u32(&c); /* the padded length */
 	uname(&running);
-	return !text_equal(cursor_string(&c), running.release);
+	return release && !text_equal(release, running.release);
 }
 
-int recorded_host_begin(struct recorded_host *host, struct perfdata_input *input, struct error *err)
+int recorded_host_begin(struct recorded_host *host, struct perfdata_input *input,
+			const char *archive, struct error *err)
 {
 	struct recorded_thread *idle;
 
 	recorded_host_done(host);
 	*host = (struct recorded_host){
 		.frames = host->frames,
+		.archive = archive ? frame_table_text(host->frames, archive) : NULL,
 		.threads.value_size = sizeof(struct recorded_thread),
 		.cgroups.value_size = sizeof(const char *),
 		.build_ids.value_size = sizeof(struct build_id),

@@ -23,6 +23,7 @@ struct recorded_host {
 	struct memory_map *kernel_map;
 	uint64_t last_version;
 
+	const char *archive;
 	bool from_perfkeep;
 	bool other_release; /* of the kernel, than runs here */
 	struct build_id kallsyms_id;
@@ -33,9 +34,9 @@ struct recorded_host {
 	uint64_t kernel_anchor_address;
 };
 
-/* Forgets the last file. */
+/* Forgets the last file. archive has the symbols of this file's own host, and may be NULL. */
 int recorded_host_begin(struct recorded_host *host, struct perfdata_input *input,
-			struct error *err);
+			const char *archive, struct error *err);
 /* Takes any record. One that is too short for its type changes nothing. */
 int recorded_host_apply(struct recorded_host *host, const struct perf_event_header *record,
 			struct error *err);

@@ -18,7 +18,7 @@ struct sample_picker {
 	enum default_events default_events;
 	struct recorded_host host;
 	struct stack_namer *namer;
-	const char *unknown;
+	const char *unknown, *host_name;
 
 	struct interner tallies; /* by the event's name */
 	struct event_tally **file_tallies; /* by the event's index in the file */
@@ -125,7 +125,8 @@ int sample_picker_begin_file(struct sample_picker *picker, struct perfdata_input
 	}
 	if (!has_wanted_event(picker, events))
 		scan_note_missing_event(picker->scan);
-	return recorded_host_begin(&picker->host, input, err);
+	picker->host_name = frame_table_text(picker->host.frames, scan_host(picker->scan)->name);
+	return recorded_host_begin(&picker->host, input, scan_source(picker->scan)->symbols, err);
 }
 
 /* Returns NULL when out of memory. */
@@ -200,7 +201,7 @@ int sample_picker_feed(struct sample_picker *picker, const struct decoded_record
 	if (!tally->selected)
 		return 0;
 
-	*ret = (struct sample){ .record = record, .time_ns = time_ns };
+	*ret = (struct sample){ .record = record, .time_ns = time_ns, .host = picker->host_name };
 	find_owner(picker, ret);
 	picker->n_of_event++;
 	picker->n_with_cgroup += ret->cgroup != NULL;
@@ -245,6 +246,8 @@ int sample_picker_check(const struct sample_picker *picker, struct error *err)
 		error_remedy(err, "the recording does not tell cgroups; perf needs --all-cgroups");
 	else if (picker->tallies.count > 0)
 		describe_tallies(picker, err);
+	else if (selection->host && !scan_host(picker->scan))
+		error_remedy(err, "none is of that host; \"top --by host\" shows whose they are");
 	else if (selection->n_files == 0)
 		store_describe_history(selection->state_dir, err);
 	else if (!time_range_is_all(selection->range))

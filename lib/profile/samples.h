@@ -14,6 +14,7 @@ struct sample_picker;
 struct sample {
 	const struct decoded_record *record;
 	uint64_t time_ns; /* as the scan gave it */
+	const char *host;
 	const char *thread, *process; /* "[unknown]" if the file does not name them */
 	const char *cgroup; /* NULL if the file does not tell */
 };

@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "base/text.h"
 
+#define UNKNOWN_HOST "[unknown]"
 #define RECORDS_PER_PROGRESS 16384
 /* Shorter holes are the seams between segments. */
 #define HOLE_MIN_NS (250 * NS_PER_MS)
@@ -29,8 +30,9 @@ struct scan {
 	size_t n_opened;
 	struct open_file file;
 	struct coverage coverage;
-	uint64_t explained_ns; /* up to here, the range is recorded or a known gap */
-	bool ends_live;
+	struct interner hosts; /* by the origin of their sources, or else by name */
+	struct interner host_names;
+	struct scanned_host *host; /* of the latest file */
 
 	scan_progress *progress;
 	void *progress_context;
@@ -60,21 +62,23 @@ static int open_file_init(struct open_file *file, const char *path, struct error
 	return perfdata_reader_new(file->input, &file->reader, err);
 }
 
-static const struct source *current_source(const struct scan *scan)
+const struct source *scan_source(const struct scan *scan)
 {
 	return &scan->list.sources[scan->n_opened - 1];
 }
 
 static bool reads_store(const struct scan *scan)
 {
-	return scan->selection->n_files == 0;
+	return scan_source(scan)->is_in_series && !scan_source(scan)->origin;
 }
 
 static int add_flaw(struct scan *scan, enum flaw_kind kind, struct time_range time, uint64_t count,
 		    const char *cause, struct error *err)
 {
-	return coverage_add_flaw(&scan->coverage, kind, time, count, cause) < 0 ? error_oom(err) :
-										  0;
+	const char *host = kind == FLAW_DAMAGE ? NULL : scan->host->name;
+	int r = coverage_add_flaw(&scan->coverage, host, kind, time, count, cause);
+
+	return r < 0 ? error_oom(err) : 0;
 }
 
 static int note_damage(struct scan *scan, struct error *damage, struct error *err)
@@ -88,11 +92,11 @@ static int note_damage(struct scan *scan, struct error *damage, struct error *er
 /* Calls the time up to ns a gap, if nothing else has accounted for it. */
 static int explain_up_to(struct scan *scan, uint64_t ns, uint64_t tolerance_ns, struct error *err)
 {
-	struct time_range hole = time_range_intersect((struct time_range){ scan->explained_ns, ns },
-						      scan->selection->range);
-	bool reported = reads_store(scan) && scan->explained_ns > 0;
+	struct time_range hole = time_range_intersect(
+		(struct time_range){ scan->host->explained_ns, ns }, scan->selection->range);
+	bool reported = scan->host->is_in_series && scan->host->explained_ns > 0;
 
-	scan->explained_ns = MAX(scan->explained_ns, ns);
+	scan->host->explained_ns = MAX(scan->host->explained_ns, ns);
 	if (!reported || time_range_length(hole) < tolerance_ns)
 		return 0;
 	return add_flaw(scan, FLAW_GAP, hole, 0, "the store holds nothing of this time", err);
@@ -102,7 +106,7 @@ static int explain_up_to(struct scan *scan, uint64_t ns, uint64_t tolerance_ns, 
 static int note_gaps(struct scan *scan, const struct segment_info *info, struct time_range own,
 		     struct error *err)
 {
-	uint64_t idle_ns = 0;
+	uint64_t left_ns = time_range_length(own);
 	int r = 0;
 
 	for (size_t i = 0; r == 0 && i < info->n_gaps; i++) {
@@ -110,17 +114,20 @@ static int note_gaps(struct scan *scan, const struct segment_info *info, struct 
 		struct time_range gap =
 			time_range_intersect((struct time_range){ known->start_ns, known->end_ns },
 					     scan->selection->range);
+		struct time_range idle = time_range_intersect(gap, own);
 
 		if (time_range_length(gap) == 0)
 			continue;
 		if (gap.start_ns < info->start_ns) {
 			r = explain_up_to(scan, gap.start_ns, HOLE_MIN_NS, err);
-			scan->explained_ns = MAX(scan->explained_ns, gap.end_ns);
+			scan->host->explained_ns = MAX(scan->host->explained_ns, gap.end_ns);
 		}
-		idle_ns += time_range_length(time_range_intersect(gap, own));
+		idle.end_ns = idle.start_ns + MIN(time_range_length(idle), left_ns);
+		left_ns -= time_range_length(idle);
+		if (coverage_remove_time(&scan->coverage, idle) < 0)
+			return error_oom(err);
 		r = r ?: add_flaw(scan, FLAW_GAP, gap, 0, known->cause, err);
 	}
-	scan->coverage.recorded_ns -= MIN(idle_ns, time_range_length(own));
 	return r;
 }
 
@@ -135,7 +142,7 @@ static struct time_range recorded_time(const struct scan *scan, bool damaged)
 	if (!damaged && summary->info.sealed)
 		time.end_ns = MAX(time.end_ns, summary->info.end_ns);
 	else if (!damaged && reads_store(scan))
-		time.end_ns = MAX(time.end_ns, current_source(scan)->modified_ns);
+		time.end_ns = MAX(time.end_ns, scan_source(scan)->modified_ns);
 	return time;
 }
 
@@ -149,11 +156,14 @@ static int finish_file(struct scan *scan, bool damaged, struct error *err)
 
 	perfdata_reader_free(take_ptr(file->reader));
 	scan->coverage.n_files++;
-	scan->ends_live = !file->summary->info.sealed;
-	coverage_add_time(&scan->coverage, counted);
+	scan->host->ends_live = !file->summary->info.sealed;
+	if (coverage_add_time(&scan->coverage, counted) < 0)
+		return error_oom(err);
+	if (counted.end_ns > counted.start_ns)
+		time_range_extend(&scan->host->span, counted);
 	r = note_gaps(scan, &file->summary->info, counted, err);
 	r = r ?: explain_up_to(scan, whole.start_ns, HOLE_MIN_NS, err);
-	scan->explained_ns = MAX(scan->explained_ns, whole.end_ns);
+	scan->host->explained_ns = MAX(scan->host->explained_ns, whole.end_ns);
 	if (r == 0 && file->lacks_event && file->summary->has_wall_clock &&
 	    time_range_length(time) > 0)
 		r = add_flaw(scan, FLAW_GAP, time, 0, "only other events were recorded", err);
@@ -163,19 +173,69 @@ static int finish_file(struct scan *scan, bool damaged, struct error *err)
 	return r;
 }
 
-/* Accounts for the part of the range that lies after the last file. */
-static int finish_range(struct scan *scan, struct error *err)
+/* Accounts for the part of the range that lies after the host's last file. */
+static int finish_host(struct scan *scan, struct error *err)
 {
 	_cleanup_(open_file_done) struct open_file following = { .fd = -1 };
 	uint64_t end_ns = MIN(scan->selection->range.end_ns, clock_now_ns(CLOCK_REALTIME));
-	bool live = scan->ends_live && !scan->list.following;
+	bool live = scan->host->ends_live && !scan->list.following;
 	int r = 0;
 
-	if (time_range_is_all(scan->selection->range) || scan->explained_ns >= end_ns)
+	if (time_range_is_all(scan->selection->range) || scan->host->explained_ns >= end_ns)
 		return 0;
 	if (scan->list.following && open_file_init(&following, scan->list.following, NULL) == 0)
 		r = note_gaps(scan, &following.summary->info, (struct time_range){}, err);
 	return r ?: explain_up_to(scan, end_ns, live ? LIVE_LAG_NS : HOLE_MIN_NS, err);
+}
+
+static int enter_host(struct scan *scan, const char *origin, const char *name, bool is_in_series,
+		      struct error *err)
+{
+	struct scanned_host *host =
+		interned_value(interner_add(&scan->hosts, origin, strlen(origin)));
+
+	if (host && !host->name)
+		*host = (struct scanned_host){
+			.name = interner_add_text(&scan->host_names, name),
+			.explained_ns = scan->selection->range.start_ns,
+			.is_in_series = is_in_series,
+		};
+	if (!host || !host->name)
+		return error_oom(err);
+	scan->coverage.n_hosts = scan->host_names.count;
+	scan->host = host;
+	return 0;
+}
+
+static int finish_range(struct scan *scan, struct error *err)
+{
+	/* A range within a store's gap has no file, and still a cause. */
+	bool is_all_gap = !scan->host && !scan->selection->host &&
+			  (scan->list.count == 0 || reads_store(scan));
+	int r = is_all_gap ? enter_host(scan, "", UNKNOWN_HOST, true, err) : 0;
+
+	for (size_t i = 0; r == 0 && i < scan->hosts.count; i++) {
+		scan->host = interned_value(scan->hosts.items[i]);
+		r = finish_host(scan, err);
+	}
+	coverage_finish(&scan->coverage);
+	return r;
+}
+
+/* Returns 1 if the file is of a selected host. A store is of one host, whatever its names were. */
+static int check_host(struct scan *scan, struct error *err)
+{
+	_cleanup_(buffer_done) struct buffer feature = {};
+	const struct source *source = scan_source(scan);
+	const char *name =
+		source->host ?:
+			perfdata_input_text(scan->file.input, PERFDATA_FEATURE_HOSTNAME, &feature) ?:
+			UNKNOWN_HOST;
+
+	if (!selection_has_host(scan->selection, name))
+		return 0;
+	return enter_host(scan, reads_store(scan) ? "" : source->origin ?: name, name,
+			  source->is_in_series, err) ?: 1;
 }
 
 static void report_progress(const struct scan *scan, uint64_t file_offset)
@@ -203,13 +263,14 @@ static int open_next(struct scan *scan, struct error *err)
 {
 	const struct segment_info *info;
 	struct error damage = {};
+	int r;
 
 	if (scan->n_opened++ > 0)
 		scan->done_bytes += scan->list.sources[scan->n_opened - 2].size_bytes;
 	report_progress(scan, 0);
 
-	if (open_file_init(&scan->file, current_source(scan)->path, &damage) < 0) {
-		if (damage.code == -ENOENT && reads_store(scan))
+	if (open_file_init(&scan->file, scan_source(scan)->path, &damage) < 0) {
+		if (damage.code == -ENOENT && scan_source(scan)->is_in_series)
 			return 0; /* retention was quicker; it shows as a gap */
 		if (scan->list.count > 1 && damage.code != -EACCES)
 			return note_damage(scan, &damage, err);
@@ -218,7 +279,8 @@ static int open_next(struct scan *scan, struct error *err)
 	info = &scan->file.summary->info;
 	if (info->sealed && info->end_ns < scan->selection->range.start_ns)
 		return 0;
-	return check_clock(scan, err) ?: 1;
+	r = check_host(scan, err);
+	return r <= 0 ? r : check_clock(scan, err) ?: 1;
 }
 
 int scan_next_file(struct scan *scan, struct perfdata_input **ret, struct error *err)
@@ -262,12 +324,9 @@ static int note_shortfall(struct scan *scan, const struct decoded_record *record
 static int admit(struct scan *scan, const struct decoded_record *record, uint64_t time_ns,
 		 struct error *err)
 {
-	struct time_range *sampled = &scan->file.sampled;
-
 	switch (record->header->type) {
 	case PERF_RECORD_SAMPLE:
-		sampled->start_ns = sampled->end_ns ? MIN(sampled->start_ns, time_ns) : time_ns;
-		sampled->end_ns = MAX(sampled->end_ns, time_ns + 1);
+		time_range_extend(&scan->file.sampled, (struct time_range){ time_ns, time_ns + 1 });
 		return time_range_has(scan->selection->range, time_ns);
 	case PERF_RECORD_LOST:
 	case PERF_RECORD_LOST_SAMPLES:
@@ -309,7 +368,7 @@ int scan_new(const struct selection *selection, struct scan **ret, struct error 
 	*scan = (struct scan){
 		.selection = selection,
 		.file.fd = -1,
-		.explained_ns = selection->range.start_ns,
+		.hosts.value_size = sizeof(struct scanned_host),
 	};
 	r = source_list_init(selection, &scan->list, err);
 	if (r < 0)
@@ -327,6 +386,8 @@ void scan_free(struct scan *scan)
 	open_file_done(&scan->file);
 	source_list_done(&scan->list);
 	coverage_done(&scan->coverage);
+	interner_done(&scan->hosts);
+	interner_done(&scan->host_names);
 	free(scan);
 }
 
@@ -343,9 +404,14 @@ void scan_note_missing_event(struct scan *scan)
 
 const char *scan_path(const struct scan *scan)
 {
-	const char *path = current_source(scan)->path;
+	const char *path = scan_source(scan)->path;
 
 	return text_equal(path, "-") ? "standard input" : path;
+}
+
+const struct scanned_host *scan_host(const struct scan *scan)
+{
+	return scan->host;
 }
 
 size_t scan_n_opened(const struct scan *scan)

@@ -5,8 +5,8 @@
  *	while ((r = scan_next_file(scan, &input, err)) > 0)
  *		while ((r = scan_next_record(scan, &record, &time_ns, err)) > 0)
  *
- * It applies the selection's files, session and range; samples.h applies the rest. Gaps, losses
- * and damaged files do not stop it: they go into its coverage.
+ * It applies the selection's files, host, session and range; samples.h applies the rest. Gaps,
+ *losses and damaged files do not stop it: they go into its coverage.
  */
 #pragma once
 
@@ -15,6 +15,15 @@
 #include "profile/source_list.h"
 
 struct scan;
+
+/* A host that files come from. It lasts as long as the scan. */
+struct scanned_host {
+	const char *name; /* "[unknown]" if neither path nor file tells */
+	struct time_range
+		span; /* from its first recorded moment of the range to its last, so far */
+	uint64_t explained_ns; /* up to here, the range is recorded or a known gap */
+	bool is_in_series, ends_live;
+};
 
 /* Called now and then, with a fraction between 0 and 1. */
 typedef void scan_progress(double fraction, void *context);
@@ -39,6 +48,8 @@ void scan_note_missing_event(struct scan *scan);
 
 /* All borrowed. The coverage is complete once scan_next_file() has returned 0. */
 const char *scan_path(const struct scan *scan);
+const struct source *scan_source(const struct scan *scan);
+const struct scanned_host *scan_host(const struct scan *scan);
 size_t scan_n_opened(const struct scan *scan); /* of its sources, the current one included */
 const struct selection *scan_selection(const struct scan *scan);
 const struct source_list *scan_sources(const struct scan *scan);

@@ -2,8 +2,10 @@
 /* selection.h: which recorded samples a question is about. All of its strings are borrowed. */
 #pragma once
 
+#include <fnmatch.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 #include "profile/context.h"
 #include "profile/wall_time.h"
@@ -12,10 +14,11 @@
 
 /* Start from SELECTION_ALL. What is left NULL or zero does not narrow it. */
 struct selection {
-	/* Files, "-" being standard input; without any, a session of the store. */
+	/* Files, "-" being standard input, and directories; without any, a session of the store. */
 	char *const *files;
 	size_t n_files;
 	const char *state_dir; /* as for store_directory() */
+	const char *host; /* a pattern */
 	const char *session;
 	struct time_range range;
 
@@ -29,3 +32,9 @@ struct selection {
 };
 
 #define SELECTION_ALL ((struct selection){ .range = TIME_RANGE_ALL })
+
+static inline bool selection_has_host(const struct selection *selection, const char *host)
+{
+	return !selection->host || strcmp(selection->host, host) == 0 ||
+	       fnmatch(selection->host, host, FNM_CASEFOLD) == 0;
+}

@@ -11,6 +11,8 @@
 #include "base/file.h"
 #include "base/quantity.h"
 #include "base/text.h"
+#include "profile/source_tree.h"
+#include "store/bucket_layout.h"
 
 /* File times lag by a tick, and copies often keep whole seconds only. */
 #define MTIME_SLACK_NS NS_PER_SEC
@@ -48,11 +50,28 @@ static const char *segment_path(const struct store *store, const char *session,
 	return ret;
 }
 
-static int add_source(struct source_list *list, const char *path, const struct stat *st,
-		      struct error *err)
+/* Returns false when out of memory. */
+static bool keep_name(struct source_list *list, const char *name, const char **ret)
 {
-	struct source source = { NULL, st->st_size, timespec_to_ns(st->st_mtim) };
+	*ret = *name ? interner_add_text(&list->names, name) : NULL;
+	return *ret || !*name;
+}
 
+int source_list_add(struct source_list *list, const char *path, const struct stat *st,
+		    const struct segment_place *place, struct error *err)
+{
+	struct source source = {
+		.size_bytes = st->st_size,
+		.modified_ns = timespec_to_ns(st->st_mtim),
+		.index = list->count,
+		.start_ns = place ? place->name.start_ns : 0,
+	};
+
+	if (place && !(keep_name(list, place->origin, &source.origin) &&
+		       keep_name(list, place->host, &source.host) &&
+		       keep_name(list, place->session[0] ? place->session : "/", &source.session) &&
+		       keep_name(list, place->symbols, &source.symbols)))
+		return error_oom(err);
 	if (array_reserve(list->sources, list->capacity, list->count + 1) == 0)
 		source.path = strdup(path);
 	if (!source.path)
@@ -61,20 +80,53 @@ static int add_source(struct source_list *list, const char *path, const struct s
 	return 0;
 }
 
-static int list_files(const struct selection *selection, struct source_list *list,
-		      struct error *err)
+static int add_named_file(struct source_list *list, const char *path, const struct stat *st,
+			  struct error *err)
+{
+	_cleanup_free_ char *real_path = realpath(path, NULL);
+	struct segment_place place;
+	bool has_place =
+		real_path && segment_place_find(real_path, &place) == 0 && place.symbols[0];
+
+	return source_list_add(list, path, st, has_place ? &place : NULL, err);
+}
+
+static int say_nothing_recorded(const struct selection *selection, struct error *err)
+{
+	return error_say(err, -ENODATA, "nothing was recorded%s%s%s%s%s",
+			 selection->session ? " by session " : "", selection->session ?: "",
+			 selection->host ? " on " : "", selection->host ?: "",
+			 time_range_is_all(selection->range) ? "" : " in that time");
+}
+
+static int list_files(const struct selection *selection, char *const *paths, size_t n_paths,
+		      struct source_list *list, struct error *err)
 {
 	int r = 0;
 
-	for (size_t i = 0; r == 0 && i < selection->n_files; i++) {
-		const char *path = selection->files[i];
+	for (size_t i = 0; r == 0 && i < n_paths; i++) {
 		struct stat st;
 
-		if ((text_equal(path, "-") ? fstat(STDIN_FILENO, &st) : stat(path, &st)) < 0)
-			return error_errno(err, "cannot open %s", path);
-		r = add_source(list, path, &st, err);
+		if ((text_equal(paths[i], "-") ? fstat(STDIN_FILENO, &st) : stat(paths[i], &st)) <
+		    0)
+			return error_errno(err, "cannot open %s", paths[i]);
+		r = S_ISDIR(st.st_mode) ? source_tree_add(list, selection, paths[i], err) :
+					  add_named_file(list, paths[i], &st, err);
 	}
+	r = r ?: source_tree_narrow(list, selection, err);
+	if (r < 0 || list->count > 0)
+		return r;
+	r = say_nothing_recorded(selection, err);
+	error_remedy(err, "\"top --by host\" on all of it shows its hosts and the time it spans");
 	return r;
+}
+
+static bool is_bucket_copy(const char *directory)
+{
+	_cleanup_close_ int fd = open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
+
+	return fd >= 0 && faccessat(fd, BUCKET_SEGMENTS, F_OK, 0) == 0 &&
+	       faccessat(fd, STORE_SESSIONS, F_OK, 0) < 0;
 }
 
 static bool ends_before(const struct segment_name *name, const struct stat *st, uint64_t ns)
@@ -105,12 +157,14 @@ static int list_segments(const struct store *store, const struct session_name *s
 			/* Retention may have taken it since the listing. */
 			r = errno == ENOENT ? 0 : error_errno(err, "cannot open %s", path);
 		} else if (!ends_before(&names[i], &st, range.start_ns)) {
-			r = add_source(list, path, &st, err);
+			r = source_list_add(list, path, &st, NULL, err);
 			following = i + 1;
 		} else if (list->count == 0) {
 			following = i + 1;
 		}
 	}
+	for (size_t i = 0; i < list->count; i++)
+		list->sources[i].is_in_series = true;
 	if (r == 0 && following > 0 && following < count) {
 		list->following =
 			strdup(segment_path(store, session->text, &names[following], path));
@@ -155,9 +209,7 @@ static int list_store(const struct selection *selection, struct source_list *lis
 
 	list->other_sessions = n_candidates > 1;
 	if (preference(list) == 0)
-		r = error_say(err, -ENODATA, "nothing was recorded%s%s%s",
-			      selection->session ? " by session " : "", selection->session ?: "",
-			      time_range_is_all(selection->range) ? "" : " in that time");
+		r = say_nothing_recorded(selection, err);
 	else if (list->other_sessions && !text_equal(list->session.text, PREFERRED_SESSION))
 		r = error_say(err, -ENOTUNIQ, "several sessions match: choose one with --session");
 	if (r < 0)
@@ -168,8 +220,15 @@ static int list_store(const struct selection *selection, struct source_list *lis
 int source_list_init(const struct selection *selection, struct source_list *ret, struct error *err)
 {
 	struct source_list list = {};
-	int r = (selection->n_files ? list_files : list_store)(selection, &list, err);
+	char *store = (char *)store_directory(selection->state_dir);
+	int r;
 
+	if (selection->n_files > 0)
+		r = list_files(selection, selection->files, selection->n_files, &list, err);
+	else if (is_bucket_copy(store))
+		r = list_files(selection, &store, 1, &list, err);
+	else
+		r = list_store(selection, &list, err);
 	if (r < 0)
 		source_list_done(&list);
 	else
@@ -183,6 +242,7 @@ void source_list_done(struct source_list *list)
 		free(list->sources[i].path);
 	free(list->sources);
 	free(list->following);
+	interner_done(&list->names);
 	*list = (struct source_list){};
 }
 
@@ -206,7 +266,7 @@ void store_describe_history(const char *state_dir, struct error *err)
 	char text[sizeof(err->remedy)];
 	size_t length = 0;
 
-	if (store_init(state_dir, &store, NULL) < 0)
+	if (store_init(state_dir, &store, NULL) < 0 || is_bucket_copy(store.directory))
 		return;
 	for (size_t i = 0; i < store.n_sessions && length < sizeof(text); i++) {
 		struct time_range span;

@@ -2,6 +2,7 @@
 /* source_list.h: the files that can hold a selection's samples, chosen without opening any. */
 #pragma once
 
+#include "profile/interner.h"
 #include "profile/selection.h"
 #include "store/layout.h"
 
@@ -9,19 +10,28 @@
 #define PREFERRED_SESSION "default"
 
 struct error;
+struct segment_place;
+struct stat;
 
 struct source {
 	char *path;
 	uint64_t size_bytes;
 	uint64_t modified_ns;
+	size_t index; /* in the order of finding */
+	bool is_in_series; /* found with all of its session, so that a hole before it is a gap */
+
+	/* What the path tells, as in struct segment_place, or NULL. Equal ones have one address. */
+	const char *origin, *host, *session, *symbols;
+	uint64_t start_ns;
 };
 
 struct source_list {
-	struct source *sources; /* segments in the order they were written, files as given */
+	struct source *sources; /* files as given; segments by host, then as they were written */
 	size_t count, capacity;
-	struct session_name session; /* empty for files */
+	struct session_name session; /* empty for files; of the first host, if they differ */
 	bool other_sessions; /* hold the range too, and were passed over for the preferred one */
 	char *following; /* the segment after the last, which knows why there was a gap, or NULL */
+	struct interner names; /* that the sources borrow */
 };
 
 /*
@@ -30,6 +40,9 @@ struct source_list {
  */
 int source_list_init(const struct selection *selection, struct source_list *ret, struct error *err);
 void source_list_done(struct source_list *list);
+/* place may be NULL. */
+int source_list_add(struct source_list *list, const char *path, const struct stat *st,
+		    const struct segment_place *place, struct error *err);
 
 /* Puts the sessions of the store, and the time that each spans, into the error's remedy. */
 void store_describe_history(const char *state_dir, struct error *err);

@@ -134,7 +134,7 @@ static inline void push_address(struct stack_namer *namer, const struct memory_m
 static void push_cut_mark(struct stack_namer *namer)
 {
 	struct binary *mark = frame_table_binary(namer->table, BINARY_USER, PERFDATA_STACK_CUT_PATH,
-						 &(struct build_id){});
+						 &(struct build_id){}, NULL);
 
 	if (mark)
 		namer->frames[namer->depth++] = frame_table_find(namer->table, mark, 0, false);

@@ -5,6 +5,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "base/macros.h"
+
 struct error;
 
 /* Since the epoch. The end is left out. */
@@ -36,6 +38,13 @@ static inline bool time_range_is_all(struct time_range range)
 
 /* Empty, with start_ns == end_ns, if they do not meet. */
 struct time_range time_range_intersect(struct time_range a, struct time_range b);
+
+/* Makes *span, which is zero at first, take in the time. */
+static inline void time_range_extend(struct time_range *span, struct time_range time)
+{
+	span->start_ns = span->end_ns ? MIN(span->start_ns, time.start_ns) : time.start_ns;
+	span->end_ns = MAX(span->end_ns, time.end_ns);
+}
 
 static inline uint64_t time_range_length(struct time_range range)
 {

@@ -16,7 +16,8 @@
 #define MAX_PATH_BYTES 1024
 #define MAX_DEPTH 32
 
-static const char *const entry_files[] = { CACHE_ELF, CACHE_VDSO, CACHE_KALLSYMS, CACHE_DEBUG };
+const char *const cache_entry_files[CACHE_ENTRY_FILES] = { CACHE_ELF, CACHE_VDSO, CACHE_KALLSYMS,
+							   CACHE_DEBUG };
 
 struct link_name {
 	char text[sizeof(LINKS) + sizeof(struct build_id_text) + 2];
@@ -173,9 +174,9 @@ bool cache_entry_has(int entry_fd, const char *name)
 
 const char *cache_entry_main_file(int entry_fd)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(entry_files); i++)
-		if (cache_entry_has(entry_fd, entry_files[i]))
-			return entry_files[i];
+	for (size_t i = 0; i < CACHE_ENTRY_FILES; i++)
+		if (cache_entry_has(entry_fd, cache_entry_files[i]))
+			return cache_entry_files[i];
 	return NULL;
 }
 

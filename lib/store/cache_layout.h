@@ -24,6 +24,10 @@
 #define CACHE_KALLSYMS "kallsyms"
 #define CACHE_STAMP "perfkeep" /* ours alone */
 
+/* Those of them that hold names, the preferred one first. */
+#define CACHE_ENTRY_FILES 4
+extern const char *const cache_entry_files[CACHE_ENTRY_FILES];
+
 int cache_entry_open(const char *cache, const struct build_id *id);
 /* Opens the entry, making it if there is none. path may be anything: it never leads outside. */
 int cache_entry_create(const char *cache, const char *path, const struct build_id *id);

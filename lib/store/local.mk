@@ -5,6 +5,8 @@ libperfkeep_a_SOURCES += \
 	lib/store/archive_kernel.c \
 	lib/store/archive_stamp.c \
 	lib/store/archive_stamp.h \
+	lib/store/bucket_layout.c \
+	lib/store/bucket_layout.h \
 	lib/store/cache_layout.c \
 	lib/store/cache_layout.h \
 	lib/store/claim.c \

@@ -281,4 +281,4 @@ def test_debuginfod_is_asked_only_on_request(tmp_path: Path) -> None:
 
 def test_heavy_libraries_are_not_loaded_unasked() -> None:
     loaded = run(PERFKEEP, "top", "--help", env=os.environ | {"LD_DEBUG": "files"}).stderr
-    assert "libzstd" in loaded and not re.search("debuginfod|curl|archive|xml", loaded)
+    assert "libzstd" in loaded and not re.search("lib(debuginfod|curl|archive|xml)", loaded)

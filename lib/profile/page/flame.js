@@ -180,8 +180,8 @@ function describeSide(side) {
 		recorded;
 }
 
-function describeFlaw({ kind, start, end, count: times, cause }) {
-	const when = start ? ` at ${moment(start, { date: true })}` : "";
+function describeFlaw({ kind, start, end, count: times, cause, host }) {
+	const when = (host ? ` on ${host}` : "") + (start ? ` at ${moment(start, { date: true })}` : "");
 
 	return {
 		gap: `Gap of ${duration(end - start)}${when}: ${cause}`,
