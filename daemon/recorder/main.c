@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <utlist.h>
 
+#include "base/file.h"
 #include "log.h"
 #include "main_loop.h"
 #include "manager.h"
@@ -106,6 +107,16 @@ static int load_config(struct manager *manager, const char *option, struct error
 	return 0;
 }
 
+/* The exporter knows only the store. Without this note it tries the usual socket. */
+static void note_socket(const char *store, const char *socket_path)
+{
+	_cleanup_close_ int store_fd = store_open(store, NULL);
+	_cleanup_free_ char *path = realpath(socket_path, NULL);
+
+	if (store_fd >= 0 && path)
+		file_replace(store_fd, STORE_SOCKET, path, strlen(path), 0640);
+}
+
 static int serve(const struct arguments *arguments, struct error *err)
 {
 	_cleanup_(service_done) struct service service = {};
@@ -123,6 +134,7 @@ static int serve(const struct arguments *arguments, struct error *err)
 		r = service_listen(socket_path, err);
 	if (r < 0)
 		return r;
+	note_socket(manager.store, socket_path);
 	r = control_server_new(manager.loop, r, daemon_methods, &manager, &manager.control, err);
 	if (r == 0)
 		r = main_loop_run(&manager, err);

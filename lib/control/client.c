@@ -3,10 +3,14 @@
 
 #include <sys/socket.h>
 
+#include "base/clock.h"
+
 #define MAX_REPLY_BYTES (64 * MIB)
 
-static int connect_to(const char *path, struct error *err)
+static int connect_to(const char *path, uint64_t patience_ns, struct error *err)
 {
+	const struct timeval patience = { patience_ns / NS_PER_SEC,
+					  patience_ns % NS_PER_SEC / NS_PER_US };
 	_cleanup_close_ int fd = -1;
 	struct sockaddr_un address;
 	int r = control_address(path, &address, err);
@@ -14,7 +18,9 @@ static int connect_to(const char *path, struct error *err)
 	if (r < 0)
 		return r;
 	fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-	if (fd >= 0 && connect(fd, (struct sockaddr *)&address, sizeof(address)) == 0)
+	if (fd >= 0 && setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience)) == 0 &&
+	    setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience)) == 0 &&
+	    connect(fd, (struct sockaddr *)&address, sizeof(address)) == 0)
 		return take_fd(fd);
 
 	r = error_errno(err, "cannot reach the daemon at %s", path);
@@ -67,10 +73,10 @@ static int receive_reply(int fd, struct json_object **ret)
 	return MIN(r, 0);
 }
 
-int control_call(const char *socket_path, const char *method, struct json_object *parameters,
-		 struct json_object **ret, struct error *err)
+int control_call_within(const char *socket_path, uint64_t patience_ns, const char *method,
+			struct json_object *parameters, struct json_object **ret, struct error *err)
 {
-	_cleanup_close_ int fd = connect_to(socket_path, err);
+	_cleanup_close_ int fd = connect_to(socket_path, patience_ns, err);
 	_cleanup_json_ struct json_object *reply = NULL;
 	int r;
 
@@ -80,9 +86,16 @@ int control_call(const char *socket_path, const char *method, struct json_object
 	if (r == 0)
 		r = receive_reply(fd, &reply);
 	if (r < 0)
-		return error_set(err, r, "no answer from the daemon at %s", socket_path);
+		return error_set(err, r == -EAGAIN ? -ETIMEDOUT : r,
+				 "no answer from the daemon at %s", socket_path);
 	r = control_reply_error(reply, err);
 	if (r == 0 && ret)
 		*ret = json_object_get(json_get(reply, "parameters", json_type_object));
 	return r;
+}
+
+int control_call(const char *socket_path, const char *method, struct json_object *parameters,
+		 struct json_object **ret, struct error *err)
+{
+	return control_call_within(socket_path, 0, method, parameters, ret, err);
 }

@@ -8,3 +8,7 @@
  */
 int control_call(const char *socket_path, const char *method, struct json_object *parameters,
 		 struct json_object **ret, struct error *err);
+/* The same, giving up when the daemon is silent for patience_ns. 0 waits for ever. */
+int control_call_within(const char *socket_path, uint64_t patience_ns, const char *method,
+			struct json_object *parameters, struct json_object **ret,
+			struct error *err);

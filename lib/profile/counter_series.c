@@ -144,12 +144,13 @@ static void give_tally(const struct series *s, const struct place *place, const 
 		.place = place->number,
 		.name = t->name,
 		.unit = json_get_text(t->measure, "unit") ?: "",
+		.is_level = json_get_bool(t->measure, "snapshot"),
 		.value = tally_value(t),
 		.per_second = NAN,
 		.counted = tally_counted(t),
 	};
 
-	if (t->duration_ns && !json_get_bool(t->measure, "snapshot"))
+	if (t->duration_ns && !row.is_level)
 		row.per_second = row.value * NS_PER_SEC / t->duration_ns;
 	s->query->take(&row, s->query->context);
 }

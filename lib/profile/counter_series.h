@@ -22,6 +22,7 @@ struct counter_row {
 	int place; /* a socket or CPU, or -1 for all */
 	const char *name, *unit;
 	bool is_metric;
+	bool is_level; /* an event that is read, not added up */
 	double value; /* NaN if nothing was counted, or a formula divides by zero */
 	double per_second; /* NaN for metrics and levels */
 	double counted; /* the share of the time that the value rests on */

@@ -35,6 +35,8 @@ static int take(struct store_claim *claim, const char *path, struct error *err)
 		error_remedy(err, "stop that one, or give this one another --state-dir");
 		return STORE_TAKEN;
 	}
+	/* For store_is_claimed(), since flock() can be tested only by taking it. */
+	fcntl(fd, F_OFD_SETLK, &(struct flock){ .l_type = F_RDLCK });
 	closep(&claim->fd);
 	claim->fd = take_fd(fd);
 	return 0;
@@ -73,4 +75,11 @@ int store_claim_renew(struct store_claim *claim, struct error *err)
 void store_claim_done(struct store_claim *claim)
 {
 	closep(&claim->fd);
+}
+
+bool store_is_claimed(int store_fd)
+{
+	struct flock lock = { .l_type = F_WRLCK };
+
+	return fcntl(store_fd, F_OFD_GETLK, &lock) < 0 || lock.l_type != F_UNLCK;
 }

@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <limits.h>
+#include <stdbool.h>
 
 #define STORE_TAKEN (-EADDRINUSE) /* by another daemon */
 
@@ -19,3 +20,6 @@ int store_claim_init(struct store_claim *claim, const char *path, struct error *
 /* Returns 1 if the directory was deleted or replaced, and fd is now that of the new one. */
 int store_claim_renew(struct store_claim *claim, struct error *err);
 void store_claim_done(struct store_claim *claim);
+
+/* Whether a daemon has the store now. Asking does not keep one from taking it. */
+bool store_is_claimed(int store_fd);

@@ -4,6 +4,7 @@
  *
  *   version                                            STORE_VERSION, in decimal
  *   clock                                              see store_clock.h
+ *   socket                                             the path of its daemon's socket
  *   sessions/NAME/0000000042-20270102T140300Z.perf.data   a segment
  *   symbols/                                           see symbol_archive.h
  *
@@ -19,6 +20,7 @@
 
 #define STORE_VERSION 1
 #define STORE_SESSIONS "sessions"
+#define STORE_SOCKET "socket"
 #define STORE_SYMBOLS "symbols"
 #define SESSION_NAME_MAX 64
 
