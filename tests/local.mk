@@ -22,6 +22,7 @@ check_PROGRAMS += \
 	tests/unit/test_recovery \
 	tests/unit/test_retention \
 	tests/unit/test_rings \
+	tests/unit/test_stack_memory \
 	tests/unit/test_symbol_archive \
 	tests/unit/test_unwind \
 	tests/unit/test_unwind_table \

@@ -56,7 +56,8 @@ doctor* and *perfkeep status* tell when one is missing.
 	*CAP_PERFMON* serves instead, and there is then no child.
 
 *CAP_SYS_PTRACE*
-	To read the mappings of other users' processes.
+	To read the mappings of other users' processes, and the parts of their
+	stacks that the kernel does not copy.
 
 *CAP_DAC_READ_SEARCH*
 	To read their programs and libraries, and the formats of tracepoints.

@@ -19,4 +19,6 @@ libperfkeep_a_SOURCES += \
 	lib/process/proc_scan.c \
 	lib/process/proc_scan.h \
 	lib/process/process_table.c \
-	lib/process/process_table.h
+	lib/process/process_table.h \
+	lib/process/stack_memory.c \
+	lib/process/stack_memory.h

@@ -148,6 +148,7 @@ void process_table_exec(struct process_table *table, struct thread *thread, uint
 	/* A thread that execs takes its leader's number, and no EXIT comes for its own. */
 	DL_FOREACH(process->threads, other) {
 		other->serial = 0;
+		other->had_stack_gap = false;
 		if (other != thread)
 			process_table_exit(table, other, time_ns);
 	}

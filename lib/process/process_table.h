@@ -42,6 +42,7 @@ struct thread {
 	uint64_t seen_ns;
 	char comm[COMM_SIZE]; /* empty when unknown */
 	bool exited;
+	bool had_stack_gap; /* in this program: see stack_gaps.h */
 	struct thread *prev, *next; /* in its process */
 	struct thread *prev_exited, *next_exited;
 	UT_hash_handle hh;

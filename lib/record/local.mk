@@ -34,6 +34,8 @@ libperfkeep_a_SOURCES += \
 	lib/record/segmenter.h \
 	lib/record/sideband.c \
 	lib/record/sideband.h \
+	lib/record/stack_gaps.c \
+	lib/record/stack_gaps.h \
 	lib/record/status.c \
 	lib/record/tally.h \
 	lib/record/target.c \

@@ -54,6 +54,7 @@ int pipeline_new(const struct pipeline_config *config, struct pipeline **ret, st
 	p->samples.context = &p->context;
 	p->samples.tally = config->segmenter->config.tally;
 	p->samples.events = config->events;
+	p->samples.gaps.opener = config->opener;
 	p->samples.unit = config->unit;
 	p->samples.in_pid_namespace = proc_in_pid_namespace();
 	if (config->unwinds && !(p->samples.unwinder = unwinder_new()))
@@ -85,6 +86,7 @@ void pipeline_free(struct pipeline *p)
 	context = &p->context;
 	settled = stop_workers(context->files.binaries.loaders);
 	settled &= stop_workers(context->archivist.queue);
+	stack_gaps_done(&p->samples.gaps);
 	backlog_done(&p->backlog);
 	process_table_done(&context->processes);
 	/* A job stuck on another process's file may yet come back to the archive. */
@@ -318,6 +320,7 @@ void pipeline_tidy(struct pipeline *p)
 	struct binary_cache *binaries = &p->context.files.binaries;
 
 	process_table_expire(&p->context.processes, p->config.segmenter->time_ns);
+	stack_gaps_tidy(&p->samples.gaps, binaries->now_ns);
 	if (!backlog_first(&p->backlog))
 		binary_cache_unpin_old(binaries);
 	if (binaries->now_ns - p->trimmed_ns >= TRIM_INTERVAL_NS) {

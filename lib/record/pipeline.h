@@ -17,6 +17,7 @@ struct pipeline_config {
 	struct segmenter *segmenter;
 	const struct event_list *events;
 	const struct event_ids *ids;
+	const struct perf_opener *opener;
 	const char *symbols_directory;
 	enum symbol_archive_kind archive_kind;
 	const char *unit; /* the only one to keep, or NULL */

@@ -115,6 +115,7 @@ static int build_pipeline(struct recording *r, struct error *err)
 		.segmenter = &r->segmenter,
 		.events = &r->plan.events,
 		.ids = sampler_ids(r->sampler),
+		.opener = r->setup.opener,
 		.symbols_directory = r->setup.symbols_directory,
 		.archive_kind = r->setup.archive_kind,
 		.unit = options->unit[0] ? options->unit : NULL,

@@ -16,6 +16,7 @@
 struct draft {
 	struct sample_writer *writer;
 	const struct sample *sample;
+	const struct perf_event_attr *attr;
 	struct thread *thread;
 	bool may_wait;
 	uint64_t ip, period;
@@ -213,17 +214,25 @@ static bool unwind(struct draft *d)
 {
 	const struct sample *sample = d->sample;
 	const struct unwind_space space = { .find = find_region, .context = d };
-	const struct unwind_input input = {
+	struct unwind_gap gap = {};
+	struct unwind_input input = {
 		.abi = sample->abi,
 		.registers = sample->registers,
 		.stack = sample->stack,
 		.stack_size = sample->stack_size,
 		.kernel_chain = d->frames,
 		.kernel_chain_length = d->n_frames,
+		.gap = &gap,
 	};
 	enum unwind_result result = unwinder_walk(d->writer->unwinder, &input, &space,
 						  d->writer->frames, MAX_USER_FRAMES, &d->n_frames);
 
+	if (unlikely(result == UNWIND_CUT))
+		input.interrupted_stack = stack_gaps_mend(&d->writer->gaps, d->thread, sample,
+							  d->attr->sample_stack_user, &gap);
+	if (input.interrupted_stack)
+		result = unwinder_walk(d->writer->unwinder, &input, &space, d->writer->frames,
+				       MAX_USER_FRAMES, &d->n_frames);
 	d->frames = d->writer->frames;
 	d->stack = result == UNWIND_WHOLE ? STACK_WHOLE : STACK_CUT;
 	if (unlikely(is_between_programs(d))) {
@@ -295,8 +304,9 @@ static inline uint64_t *encode_chain(const struct draft *d, uint64_t *out, size_
 	return out;
 }
 
-static inline void encode(const struct draft *d, size_t event, const struct perf_event_attr *attr)
+static inline void encode(const struct draft *d, size_t event)
 {
+	const struct perf_event_attr *attr = d->attr;
 	const struct sample *sample = d->sample;
 	struct segmenter *segmenter = d->writer->context->segmenter;
 	struct sample_head *head = segmenter_next(segmenter);
@@ -337,7 +347,9 @@ bool sample_writer_write(struct sample_writer *w, const struct sample *sample, s
 {
 	const struct perf_event_attr *attr = &w->events->events[event].attr;
 	const struct sample_head *head = sample->head;
-	struct draft d = { .writer = w, .sample = sample, .may_wait = may_wait, .ip = head->ip };
+	struct draft d = {
+		.writer = w, .sample = sample, .attr = attr, .may_wait = may_wait, .ip = head->ip
+	};
 	struct context *context = w->context;
 	struct segmenter *segmenter = context->segmenter;
 	struct cgroup *cgroup;
@@ -378,7 +390,7 @@ bool sample_writer_write(struct sample_writer *w, const struct sample *sample, s
 		  !place_jit_frames(&d)))
 		return false;
 
-	encode(&d, event, attr);
+	encode(&d, event);
 	count_stored(&d);
 	return true;
 }

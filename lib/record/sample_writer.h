@@ -5,6 +5,7 @@
 #include "capture/sample.h"
 #include "record/context.h"
 #include "record/rate_scale.h"
+#include "record/stack_gaps.h"
 
 #define MAX_USER_FRAMES 1000
 
@@ -20,6 +21,7 @@ struct sample_writer {
 	bool in_pid_namespace;
 
 	struct rate_scale rate;
+	struct stack_gaps gaps;
 	const struct sample_head *repeatable; /* the last sample as it was stored, or NULL */
 	uint64_t frames[MAX_USER_FRAMES + 1];
 };

@@ -62,6 +62,7 @@ struct architecture {
 	uint8_t syscall_result;
 	bool link_register; /* a call puts the return address in a register, not on the stack */
 	bool signs_return_addresses;
+	bool is_32_bit;
 
 	/* Where the kernel's signal frame has the interrupted registers, from the stack pointer. */
 	struct {
@@ -82,6 +83,8 @@ struct architecture {
 };
 
 extern const struct architecture architecture_x86_64, architecture_arm64;
+/* Only its registers, as an x86-64 kernel samples them. */
+extern const struct architecture architecture_i386;
 
 /* Both return NULL for an architecture that has no description. */
 const struct architecture *architecture_of_elf(uint16_t machine);

@@ -176,8 +176,13 @@ static enum read_result read_slot(const struct row_step *step, unsigned number, 
 static enum read_result evaluate(const struct row_step *step, struct cfi_column column,
 				 const uint64_t *initial, uint64_t *ret)
 {
-	return dwarf_expression_evaluate(cfi_row_expression(step->row, column),
-					 &step->frame->registers, step->stack, initial, ret);
+	enum read_result result =
+		dwarf_expression_evaluate(cfi_row_expression(step->row, column),
+					  &step->frame->registers, step->stack, initial, ret);
+
+	if (result == READ_OK && step->arch->is_32_bit)
+		*ret &= UINT32_MAX;
+	return result;
 }
 
 static enum read_result read_cfa(struct row_step *step)

@@ -24,6 +24,8 @@ libperfkeep_a_SOURCES += \
 	lib/unwind/go_frames.c \
 	lib/unwind/go_frames.h \
 	lib/unwind/leb128.h \
+	lib/unwind/narrow_walk.c \
+	lib/unwind/narrow_walk.h \
 	lib/unwind/range_index.c \
 	lib/unwind/range_index.h \
 	lib/unwind/table_search.h \

@@ -7,7 +7,11 @@
  */
 #pragma once
 
+#include "base/macros.h"
 #include "unwind/frame_rule.h"
+
+/* No file may hold up the recording. Ordinary walks take a hundredth of this. */
+#define MAX_WALK_EFFORT (128 * KIB)
 
 struct cfi_row;
 struct unwind_table;
@@ -19,3 +23,5 @@ struct frame_rule unwind_table_find_rule(struct unwind_table *table, uint64_t fi
 /* False where the rule does not come from DWARF. The row borrows from the table. */
 bool unwind_table_find_row(struct unwind_table *table, uint64_t file_offset, size_t *effort,
 			   struct cfi_row *ret);
+/* Whether this is the function at which an i386 program starts. */
+bool unwind_table_is_entry_function(const struct unwind_table *table, uint64_t file_offset);

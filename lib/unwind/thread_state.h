@@ -40,6 +40,15 @@ static inline void registers_set(struct registers *registers, unsigned number, u
 	registers->values[number] = value;
 }
 
+/* From those of a sample. */
+static inline void registers_load(const struct architecture *arch, const uint64_t *sampled,
+				  struct registers *ret)
+{
+	for (unsigned i = 0; i < arch->perf_register_count; i++)
+		ret->values[arch->perf_registers[i]] = sampled[i];
+	ret->known = REGISTER_BIT(arch->perf_register_count) - 1;
+}
+
 static inline bool stack_copy_read(const struct stack_copy *stack, uint64_t address, uint64_t *ret)
 {
 	uint64_t offset = address - stack->address;

@@ -26,6 +26,7 @@ struct unwind_table {
 	struct go_frames go;
 	struct cfi_section eh_frame, debug_frame;
 	struct bare_code bare;
+	const struct range *entry_function; /* of an i386 program, or NULL */
 };
 
 static void read_layout(const struct elf_file *elf, struct code_layout *layout)
@@ -47,11 +48,15 @@ static void read_layout(const struct elf_file *elf, struct code_layout *layout)
 	}
 }
 
+static int load_eh_frame(struct unwind_table *table, const struct elf_file *elf)
+{
+	return cfi_file_read_eh_frame(elf, &table->eh_frame) ?:
+		       cfi_section_index(&table->eh_frame, &table->layout);
+}
+
 static int load_cfi(struct unwind_table *table, const struct elf_file *elf)
 {
-	int r = cfi_file_read_eh_frame(elf, &table->eh_frame);
-	if (r == 0)
-		r = cfi_section_index(&table->eh_frame, &table->layout);
+	int r = load_eh_frame(table, elf);
 	/* Go's .debug_frame only repeats its own table. */
 	if (r < 0 || table->go.functions.count)
 		return r;
@@ -81,8 +86,35 @@ static int load_bare_code(struct unwind_table *table, const struct elf_file *elf
 	return r;
 }
 
+/* A library's entry point may be any function that happens to come first. */
+static bool is_program(const struct elf_file *elf)
+{
+	elf_file_foreach_segment(segment, elf)
+		if (segment->p_type == PT_INTERP)
+			return true;
+	return elf->type == ET_EXEC;
+}
+
+/* Its .eh_frame has the same form as in a 64-bit file. */
+static int load_i386(struct unwind_table *table, const struct elf_file *elf)
+{
+	Elf32_Ehdr header;
+	uint32_t entry;
+
+	table->arch = &architecture_i386;
+	read_layout(elf, &table->layout);
+	int r = load_eh_frame(table, elf) ?: file_pread_all(elf->fd, &header, sizeof(header), 0);
+	if (r == 0 && is_program(elf) &&
+	    code_layout_place(&table->layout, header.e_entry, 1, &entry))
+		table->entry_function = range_index_find(&table->eh_frame.functions, entry);
+	return r;
+}
+
 static int load(struct unwind_table *table, const struct elf_file *elf)
 {
+	if (elf->machine == EM_386 && !elf->is_64)
+		return load_i386(table, elf);
+
 	table->arch = architecture_of_elf(elf->machine);
 	if (!table->arch || !elf->is_64)
 		return 0;
@@ -158,6 +190,15 @@ bool unwind_table_find_row(struct unwind_table *table, uint64_t file_offset, siz
 
 	return code_layout_locate(&table->layout, file_offset, &position) &&
 	       find_row(table, position, effort, ret);
+}
+
+bool unwind_table_is_entry_function(const struct unwind_table *table, uint64_t file_offset)
+{
+	const struct range *entry = table->entry_function;
+	uint32_t position;
+
+	return entry && code_layout_locate(&table->layout, file_offset, &position) &&
+	       position >= entry->start && position < entry->end;
 }
 
 /* Whether this is the last byte of the padding before a function. */

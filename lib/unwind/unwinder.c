@@ -8,6 +8,7 @@
 
 #include "unwind/cfi_row.h"
 #include "unwind/frame_step.h"
+#include "unwind/narrow_walk.h"
 #include "unwind/table_search.h"
 
 enum {
@@ -18,9 +19,6 @@ enum {
 
 /* An inferred step that leads on through so many frames was right, whatever comes later. */
 #define CONFIRMING_FRAMES 4
-
-/* No file may hold up the recording. Ordinary walks take a hundredth of this. */
-#define MAX_EFFORT (128 * KIB)
 
 struct cached_rule {
 	uint64_t key; /* the table's serial, the file offset, and whether that is in a call */
@@ -191,7 +189,7 @@ static enum walk_end walk_add_frame(struct walk *walk)
 
 	if (lookup == UNWIND_REGION_NONE && walk->count)
 		return END_CONTRADICTION;
-	if (walk->count == walk->max_frames || walk->effort > MAX_EFFORT)
+	if (walk->count == walk->max_frames || walk->effort > MAX_WALK_EFFORT)
 		return END_CUT;
 
 	walk->frames[walk->count++] = walk->frame.pc;
@@ -220,14 +218,6 @@ static bool walk_find_in_kernel_chain(const struct walk *walk, uint64_t record, 
 	return false;
 }
 
-static void load_registers(const struct architecture *arch, const uint64_t *sampled,
-			   struct registers *ret)
-{
-	for (unsigned i = 0; i < arch->perf_register_count; i++)
-		ret->values[arch->perf_registers[i]] = sampled[i];
-	ret->known = REGISTER_BIT(arch->perf_register_count) - 1;
-}
-
 /*
  * The kernel follows frame pointers beyond the copy, and onto other stacks. Its entries are right
  * from the one that it read from our missing slot, for as long as each frame is a link of the
@@ -240,7 +230,7 @@ static enum walk_end walk_kernel_chain(struct walk *walk, uint64_t slot, bool in
 	struct registers sampled;
 	size_t next;
 
-	load_registers(arch, input->registers, &sampled);
+	registers_load(arch, input->registers, &sampled);
 	if (!walk_find_in_kernel_chain(walk, sampled.values[arch->fp], slot, &next))
 		return END_CUT;
 
@@ -264,6 +254,35 @@ static enum walk_end walk_kernel_chain(struct walk *walk, uint64_t slot, bool in
 	return END_CUT;
 }
 
+/* After a step from the stack pointer base, to a frame that was interrupted. */
+static void walk_cross_signal(struct walk *walk, uint64_t base)
+{
+	const struct architecture *arch = walk->unwinder->arch;
+	const struct unwind_input *input = walk->input;
+	uint64_t sp;
+
+	/* Libraries that switch stacks also mark their frames as a signal's. */
+	if (!stack_copy_read(&walk->stack, base + arch->signal_frame.sp, &sp) ||
+	    sp != walk->frame.registers.values[arch->sp] ||
+	    sp - walk->stack.address < walk->stack.size)
+		return;
+	if (input->gap)
+		input->gap->interrupted_sp = sp;
+	if (input->interrupted_stack && input->interrupted_stack->address == sp)
+		walk->stack = *input->interrupted_stack;
+}
+
+static enum walk_end walk_off_copy(struct walk *walk, uint64_t slot, bool inferred)
+{
+	struct unwind_gap *gap = walk->input->gap;
+
+	if (gap) {
+		gap->copy_end = walk->stack.address + walk->stack.size;
+		gap->missing = slot ?: gap->copy_end;
+	}
+	return slot ? walk_kernel_chain(walk, slot, inferred) : END_CUT;
+}
+
 static enum step_result walk_step(struct walk *walk, struct frame_rule rule, uint64_t *ret_slot)
 {
 	const struct architecture *arch = walk->unwinder->arch;
@@ -282,7 +301,7 @@ static enum step_result walk_step(struct walk *walk, struct frame_rule rule, uin
 static enum walk_end walk_to_caller(struct walk *walk)
 {
 	struct frame_rule rule = walk_find_rule(walk);
-	uint64_t slot = 0;
+	uint64_t slot = 0, sp = walk->frame.registers.values[walk->unwinder->arch->sp];
 
 	/* A wrong step may pick up a pointer to a function, which looks just the same. */
 	if (rule.kind == FRAME_PLANTED && walk->certain_count == walk->count - 1)
@@ -293,6 +312,8 @@ static enum walk_end walk_to_caller(struct walk *walk)
 
 	switch (walk_step(walk, rule, &slot)) {
 	case STEP_DONE:
+		if (unlikely(walk->frame.interrupted))
+			walk_cross_signal(walk, sp);
 		if (rule.inferred)
 			walk->certain_count = walk->count;
 		if (rule.doubtful)
@@ -302,7 +323,7 @@ static enum walk_end walk_to_caller(struct walk *walk)
 	case STEP_OUTERMOST:
 		return END_WHOLE;
 	case STEP_OFF_COPY:
-		return slot ? walk_kernel_chain(walk, slot, rule.inferred) : END_CUT;
+		return walk_off_copy(walk, slot, rule.inferred);
 	case STEP_NEEDS_REGISTER:
 		return END_NEEDS_REGISTER;
 	default:
@@ -316,7 +337,7 @@ static enum walk_end walk_from_leaf(struct walk *walk)
 	const struct unwind_input *input = walk->input;
 	struct frame *frame = &walk->frame;
 
-	load_registers(arch, input->registers, &frame->registers);
+	registers_load(arch, input->registers, &frame->registers);
 	frame->pc = frame->registers.values[arch->pc];
 	frame->interrupted = true;
 	walk->stack = (struct stack_copy){ frame->registers.values[arch->sp], input->stack,
@@ -341,22 +362,6 @@ static size_t walk_count_standing(const struct walk *walk, enum walk_end end)
 	return end == END_WHOLE ? count : MIN(count, walk->undoubted_count);
 }
 
-/* Without rules for the architecture, nothing shows where the kernel's walk stopped being right. */
-static size_t copy_kernel_chain(const struct unwind_input *input, const struct unwind_space *space,
-				uint64_t *frames, size_t max_frames)
-{
-	struct unwind_region region;
-	size_t count = 0;
-
-	for (; count < MIN(input->kernel_chain_length, max_frames); count++) {
-		frames[count] = input->kernel_chain[count];
-		if (count &&
-		    space->find(space->context, frames[count] - 1, &region) == UNWIND_REGION_NONE)
-			break;
-	}
-	return count;
-}
-
 /* The copy is in no cache of this CPU, and each step would otherwise wait for its line in turn. */
 static _always_inline_ void prefetch_stack(const struct unwind_input *input)
 {
@@ -373,10 +378,8 @@ enum unwind_result unwinder_walk(struct unwinder *unwinder, const struct unwind_
 				 const struct unwind_space *space, uint64_t *frames,
 				 size_t max_frames, size_t *ret_count)
 {
-	if (!unwinder->arch || input->abi != PERF_SAMPLE_REGS_ABI_64) {
-		*ret_count = copy_kernel_chain(input, space, frames, max_frames);
-		return UNWIND_CUT;
-	}
+	if (!unwinder->arch || input->abi != PERF_SAMPLE_REGS_ABI_64)
+		return narrow_walk(unwinder->arch, input, space, frames, max_frames, ret_count);
 
 	prefetch_stack(input);
 
@@ -388,7 +391,7 @@ enum unwind_result unwinder_walk(struct unwinder *unwinder, const struct unwind_
 		.max_frames = max_frames,
 	};
 	enum walk_end end = walk_from_leaf(&walk);
-	if (end == END_NEEDS_REGISTER && walk.effort <= MAX_EFFORT) {
+	if (end == END_NEEDS_REGISTER && walk.effort <= MAX_WALK_EFFORT) {
 		walk.thorough = true;
 		end = walk_from_leaf(&walk);
 	}

@@ -7,8 +7,15 @@
 #include <stdint.h>
 
 struct architecture;
+struct stack_copy;
 struct unwind_table;
 struct unwinder;
+
+/* Where a walk left its copy of the stack. Zero stands for nowhere. */
+struct unwind_gap {
+	uint64_t interrupted_sp; /* a signal's frame led to this other stack */
+	uint64_t missing, copy_end; /* it needed a word from beyond the end */
+};
 
 /* The user part of a sample. */
 struct unwind_input {
@@ -18,6 +25,9 @@ struct unwind_input {
 	size_t stack_size; /* the bytes that the kernel could copy */
 	const uint64_t *kernel_chain; /* the kernel's walk of user frame pointers, leaf first */
 	size_t kernel_chain_length;
+	/* Both optional. */
+	struct unwind_gap *gap; /* zeroed, for the walk to fill */
+	const struct stack_copy *interrupted_stack; /* from the gap's interrupted_sp up */
 };
 
 /* One executable mapping. */

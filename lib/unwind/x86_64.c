@@ -383,3 +383,13 @@ const struct architecture architecture_x86_64 = {
 	.decode = decode,
 	.is_clone_tail = is_clone_tail,
 };
+
+const struct architecture architecture_i386 = {
+	.perf_register_count = 9,
+	.perf_registers = { 0, 3, 1, 2, 6, 7, 5, 4, 8 }, /* ax, bx, cx, dx, si, di, bp, sp, ip */
+	.pc = 8,
+	.sp = 4,
+	.fp = 5,
+	.ra = 8,
+	.is_32_bit = true,
+};

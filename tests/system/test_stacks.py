@@ -97,32 +97,45 @@ def test_frame_pointers_lead_beyond_the_copy(tmp_path: Path) -> None:
     assert own_frames(stacks) == {("spin", "burn", "shape_array", "main")}
 
 
-@x86_only
-@pytest.mark.parametrize(
-    "flag, callers, whole",
-    [("-fno-stack-clash-protection", (), False), ("-fstack-clash-protection", ("main",), True)],
-)
-def test_the_copy_ends_at_an_untouched_page(
-    flag: str, callers: tuple[str, ...], whole: bool, tmp_path: Path
-) -> None:
-    program = compile_workload("stack_shapes", tmp_path / "shapes", flag)
-    stacks = stacks_in(record_stacks(tmp_path, "--", program, "unwritten", "51200"), "spin")
+def record_until_whole(directory: Path, turn_ms: int, *argv: object) -> list[Stack]:
+    """The stacks in spin() of the first run that is long enough for the recorder to catch up."""
+    for burn_ms in (turn_ms << doublings for doublings in range(5)):
+        stacks = stacks_in(
+            record_stacks(directory, "--", "env", f"BURN_MS={burn_ms}", *argv), "spin"
+        )
+        if sum(stack.whole for stack in stacks) > len(stacks) / 3:
+            return stacks
+    raise AssertionError(f"too few whole stacks: {own_frames(stacks)}")
 
-    assert own_frames(stacks) == {("spin", "burn", "shape_unwritten", *callers)}
-    assert {stack.whole for stack in stacks} == {whole}
+
+@pytest.mark.parametrize(
+    "arguments, inner, outer",
+    [
+        ("unwritten 51200", ["shape_unwritten"], ["main"]),
+        ("altstack", ["handler"], ["shape_signal", "shape_altstack", "main"]),
+    ],
+    ids=["untouched pages", "sigaltstack"],
+)
+def test_a_gap_in_the_copy_is_mended(
+    arguments: str, inner: list[str], outer: list[str], shapes: Path, tmp_path: Path
+) -> None:
+    stacks = record_until_whole(tmp_path, 400, shapes, *arguments.split())
+    first_whole = [stack.whole for stack in stacks].index(True)
+
+    assert own_frames(stacks[:first_whole]) <= {("spin", "burn", *inner)}
+    assert_whole(stacks[first_whole:], "spin", "burn", *inner, *outer)
+
+
+def test_like_signals_are_not_given_each_others_callers(shapes: Path, tmp_path: Path) -> None:
+    for stack in record_until_whole(tmp_path, 400, shapes, "twins", 3):
+        twin = stack.symbols[2].removesuffix("_work")
+        callers = [name for name in stack.symbols if name in ("left", "right", "main")]
+        assert callers == ([twin, "main"] if stack.whole else [])
 
 
 def test_more_frames_than_are_kept_are_marked(shapes: Path, tmp_path: Path) -> None:
     stacks = stacks_in(record_stacks(tmp_path, "--", shapes, "recursion", "2000"), "spin")
     assert {(stack.symbols[-1], stack.whole) for stack in stacks} == {("shape_recursion", False)}
-
-
-def test_handler_on_its_own_stack_shows_what_it_interrupted(shapes: Path, tmp_path: Path) -> None:
-    for stack in stacks_in(record_stacks(tmp_path, "--", shapes, "altstack"), "spin"):
-        assert stack.symbols[:3] == ("spin", "burn", "handler")
-        # The way back from the handler, and the place in raise().
-        assert [Path(frame.file).name for frame in stack.frames[3:]] == ["libc.so.6"] * 2
-        assert not stack.whole
 
 
 @pytest.mark.parametrize("private", [False, True], ids=["on the host", "in a private mount"])
@@ -146,13 +159,34 @@ def test_execve_does_not_keep_the_old_programs_address(tmp_path: Path) -> None:
 
 
 @x86_only
-def test_32_bit_process_gets_the_kernels_chain(tmp_path: Path) -> None:
-    flags = ["-m32", "-O0", "-nostdlib", "-static", "-fno-pie"]
-    run("gcc", *flags, WORKLOADS / "stack_32bit.c", "-o", tmp_path / "narrow")
+@pytest.mark.parametrize(
+    "flags, callers, whole",
+    [
+        (["-O0"], ("outer", "_start"), True),
+        (["-O1", "-fno-inline", "-fomit-frame-pointer"], ("outer", "_start"), True),
+        (["-O0", NO_TABLES], ("outer", "_start"), False),
+        (["-O1", "-fno-inline", "-fomit-frame-pointer", NO_TABLES], (), False),
+    ],
+    ids=["both", "rules", "frame pointers", "neither"],
+)
+def test_32_bit_process(
+    flags: list[str], callers: tuple[str, ...], whole: bool, tmp_path: Path
+) -> None:
+    freestanding = ["-m32", "-nostdlib", "-static", "-fno-pie"]
+    run("gcc", *freestanding, *flags, WORKLOADS / "stack_32bit.c", "-o", tmp_path / "narrow")
     stacks = stacks_in(record_stacks(tmp_path, "--", tmp_path / "narrow"), "spin")
 
-    in_the_loop = [stack for stack in stacks if stack.symbols == ("spin", "outer", "_start")]
-    assert len(in_the_loop) > 0.9 * len(stacks)
+    right = [s for s in stacks if (s.symbols, s.whole) == (("spin", *callers), whole)]
+    assert len(right) > 0.9 * len(stacks)
+
+
+@x86_only
+def test_32_bit_process_with_the_c_library(tmp_path: Path) -> None:
+    program = compile_workload("stack_shapes", tmp_path / "shapes", "-m32")
+    stacks = stacks_in(record_stacks(tmp_path, "--", program, "callback"), "spin")
+
+    assert_whole(stacks, "spin", "burn", "compare", "shape_callback", "main")
+    assert {stack.symbols[-1] for stack in stacks} == {"_start"}
 
 
 def test_damaged_rules_cost_only_that_files_callers(shapes: Path, tmp_path: Path) -> None:

@@ -127,6 +127,27 @@ def test_other_users_programs_are_named(service: Container, workload: Path) -> N
         assert sum(map(is_whole_and_named, own)) > len(own) / 2, name
 
 
+@pytest.fixture
+def tracefs(booted: Container) -> Iterator[None]:
+    """systemd mounts it on a host, but not in a container."""
+    booted("mount", "-t", "tracefs", "tracefs", "/sys/kernel/tracing")
+    yield
+    booted("umount", "/sys/kernel/tracing")
+
+
+@pytest.mark.usefixtures("tracefs")
+@pytest.mark.parametrize("shape", ["altstack", "unwritten 51200"])
+def test_gaps_in_stack_copies_are_mended(service: Container, shape: str, tmp_path: Path) -> None:
+    program = install(service, compile_workload("stack_shapes", tmp_path / "built"), "/opt/shapes")
+    as_nobody = (*NOBODY, "--clear-groups", "env", "BURN_MS=700")
+
+    def reaches_main() -> bool:
+        service(*as_nobody, program, *shape.split())
+        return any({"spin", "main"} <= set(each.symbols) for each in service.samples("default"))
+
+    wait_for(reaches_main, "a whole stack")
+
+
 def test_kernel_frames_are_named(service: Container) -> None:
     service("dd", "if=/dev/urandom", "of=/dev/null", "bs=1M", "count=100")
     stacks = [sample.symbols for sample in service.samples("default") if sample.comm == "dd"]

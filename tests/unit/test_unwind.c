@@ -253,12 +253,14 @@ static enum unwind_result walk(struct unwinder *unwinder, const struct walk_case
 	for (size_t i = 0; i < arch->perf_register_count; i++)
 		sampled[i] = values[arch->perf_registers[i]];
 
-	struct unwind_input input = { abi,
-				      sampled,
-				      (const uint8_t *)c->stack,
-				      sizeof(c->stack),
-				      c->kernel_chain,
-				      length(c->kernel_chain) };
+	struct unwind_input input = {
+		.abi = abi,
+		.registers = sampled,
+		.stack = (const uint8_t *)c->stack,
+		.stack_size = sizeof(c->stack),
+		.kernel_chain = c->kernel_chain,
+		.kernel_chain_length = length(c->kernel_chain),
+	};
 	enum unwind_result result =
 		unwinder_walk(unwinder, &input, &(struct unwind_space){ find_region, table },
 			      frames, max_frames, ret_count);

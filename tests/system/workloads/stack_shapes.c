@@ -3,6 +3,7 @@
  * Burns a little CPU time under one shape of stack.
  *
  * usage: stack_shapes SHAPE [SIZE]     With STAY set, it says "ready" and spins until it is killed.
+ *                                      BURN_MS says for how long it spins otherwise.
  */
 #include <alloca.h>
 #include <pthread.h>
@@ -19,8 +20,7 @@
 /* Keeps the memory alive, and the call before it from becoming a jump. */
 #define KEEP(pointer) __asm__ volatile("" : : "r"(pointer) : "memory")
 
-static long size;
-static long budget_ms = 100;
+static long size, budget_ms;
 
 static int has_time(void)
 {
@@ -96,13 +96,54 @@ FUNCTION void shape_signal(void)
 	KEEP(0);
 }
 
-FUNCTION void shape_altstack(void)
+static void use_other_stack(void)
 {
 	static char other_stack[1 << 17];
 
 	sigaltstack(&(stack_t){ .ss_sp = other_stack, .ss_size = sizeof(other_stack) }, NULL);
+}
+
+FUNCTION void shape_altstack(void)
+{
+	use_other_stack();
 	shape_signal();
 	KEEP(0);
+}
+
+static void (*volatile twins_work)(void);
+
+/* The signal frames of the two are alike. Only what the handler calls shows whose turn it is. */
+#define TWIN(name)                        \
+	FUNCTION void name##_work(void)   \
+	{                                 \
+		burn();                   \
+		KEEP(#name);              \
+	}                                 \
+	FUNCTION void name(void)          \
+	{                                 \
+		twins_work = name##_work; \
+		raise(SIGUSR1);           \
+		KEEP(0);                  \
+	}
+
+TWIN(left)
+TWIN(right)
+
+FUNCTION void twins_handler(int number)
+{
+	twins_work();
+	KEEP(number);
+}
+
+FUNCTION void shape_twins(void)
+{
+	const struct sigaction action = { .sa_handler = twins_handler, .sa_flags = SA_ONSTACK };
+	long turn_ms = budget_ms;
+
+	use_other_stack();
+	sigaction(SIGUSR1, &action, NULL);
+	for (int turn = 0; turn < size; turn++, budget_ms += turn_ms)
+		(turn % 2 ? right : left)();
 }
 
 /* Fills its frame with return addresses that a careless unwinder would believe. */
@@ -197,9 +238,10 @@ int main(int argc, char **argv)
 		{ "context", shape_context },	  { "jit", shape_jit },
 		{ "recursion", shape_recursion }, { "signal", shape_signal },
 		{ "thread", shape_thread },	  { "vdso", shape_vdso },
-		{ "unwritten", shape_unwritten },
+		{ "unwritten", shape_unwritten }, { "twins", shape_twins },
 	};
 
+	budget_ms = atol(getenv("BURN_MS") ?: "100");
 	size = argc > 2 ? atol(argv[2]) : 0;
 	for (size_t i = 0; argc > 1 && i < sizeof(shapes) / sizeof(*shapes); i++) {
 		if (strcmp(argv[1], shapes[i].name) == 0) {
