@@ -1,7 +1,8 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 # One non-recursive build. Each folder's local.mk adds to the lists below.
 
-AM_CPPFLAGS = -include config.h -I$(srcdir)/lib $(DEPS_CFLAGS)
+AM_CPPFLAGS = -include config.h -I$(srcdir)/lib -I$(srcdir)/daemon/common $(DEPS_CFLAGS) \
+	$(HTTP_CFLAGS)
 AM_CFLAGS = -std=gnu11 -pthread -Wall -Wextra -Wshadow -Wvla -Wmissing-prototypes \
 	-Wstrict-prototypes -Wformat=2 $(WERROR)
 AM_LDFLAGS = -Wl,--as-needed
@@ -29,8 +30,11 @@ include lib/process/local.mk
 include lib/record/local.mk
 include lib/profile/local.mk
 include lib/control/local.mk
+include lib/export/local.mk
 include client/local.mk
+include daemon/common/local.mk
 include daemon/recorder/local.mk
+include daemon/exporter/local.mk
 include systemd/local.mk
 include docs/local.mk
 include tests/local.mk

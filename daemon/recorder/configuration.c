@@ -6,13 +6,10 @@
 
 #include "base/array.h"
 #include "base/cleanup.h"
-#include "base/directory_names.h"
-#include "base/file.h"
 #include "base/quantity.h"
 #include "base/text.h"
 #include "record/plan.h"
 
-#define MAX_DROP_INS 256
 #define MAX_ENTRIES 1024
 
 struct loader {
@@ -49,9 +46,7 @@ void config_done(struct config *config)
 
 	DL_FOREACH_SAFE(config->sessions, session, next)
 		remove_session(config, session);
-	for (size_t i = 0; i < config->n_paths; i++)
-		free(config->paths[i]);
-	free(config->paths);
+	config_files_done(&config->files);
 	*config = (struct config){};
 }
 
@@ -100,13 +95,9 @@ static int take_section(void *context, const char *kind, const char *name,
 	struct loader *loader = context;
 
 	loader->session = NULL;
-	loader->in_daemon = config_key_matches(kind, "daemon") && !*name;
-	if (loader->in_daemon)
+	loader->in_daemon = text_equal(kind, "daemon");
+	if (!text_equal(kind, "session"))
 		return 0;
-	if (!config_key_matches(kind, "session") || !*name)
-		return error_say(err, -EINVAL,
-				 "[%.100s%s%.100s]: expected [daemon] or [session NAME]", kind,
-				 *name ? " " : "", name);
 	loader->session = config_find_session(loader->config, name);
 	return loader->session ? 0 : add_session(loader, name, place, err);
 }
@@ -219,48 +210,6 @@ static int take_key(void *context, const char *key, const char *value, struct co
 	return refuse_key(&search, loader, err);
 }
 
-/* Takes over path, which may be NULL for want of memory. */
-static int load_file(struct config *config, char *path, struct error *err)
-{
-	static const struct config_visitor visitor = { take_section, take_key };
-	struct loader loader = { .config = config };
-
-	if (!path ||
-	    array_reserve(config->paths, config->paths_capacity, config->n_paths + 1) < 0) {
-		free(path);
-		return error_oom(err);
-	}
-	config->paths[config->n_paths++] = path;
-	return config_file_read(path, &visitor, &loader, err);
-}
-
-static int load_drop_ins(struct config *config, const char *path, struct error *err)
-{
-	_cleanup_(directory_names_done) struct directory_names list = {};
-	const char *slash = strrchr(path, '/');
-	char directory[PATH_MAX + 8];
-	int r;
-
-	snprintf(directory, sizeof(directory), "%.*sconf.d", slash ? (int)(slash + 1 - path) : 0,
-		 path);
-	r = directory_list(AT_FDCWD, directory, &list);
-	if (r < 0)
-		return r == -ENOENT ? 0 : error_set(err, r, "cannot list %s", directory);
-	for (size_t i = 0; r >= 0 && i < list.count; i++) {
-		char *drop_in;
-
-		if (!text_ends_with(list.names[i], ".conf"))
-			continue;
-		if (config->n_paths > MAX_DROP_INS)
-			return error_say(err, -E2BIG, "%s is past the limit of %d files", directory,
-					 MAX_DROP_INS);
-		if (asprintf(&drop_in, "%s/%s", directory, list.names[i]) < 0)
-			return error_oom(err);
-		r = load_file(config, drop_in, err);
-	}
-	return MIN(r, 0);
-}
-
 /* A contradiction is blamed on the line that brought it about. */
 static int build_options(struct config_session *session, struct error *err)
 {
@@ -282,14 +231,14 @@ static int build_options(struct config_session *session, struct error *err)
 
 int config_load(const char *path, struct config *ret, struct error *err)
 {
+	static const struct config_visitor visitor = { CONFIG_RECORDER, take_section, take_key };
 	_cleanup_(config_done) struct config config = {};
+	struct loader loader = { .config = &config };
 	struct config_session *session, *next;
 	int r;
 
 	daemon_limits_init(&config.limits);
-	r = load_file(&config, strdup(path), err);
-	if (r == 0)
-		r = load_drop_ins(&config, path, err);
+	r = config_files_read(&config.files, path, &visitor, &loader, err);
 	DL_FOREACH_SAFE(config.sessions, session, next) {
 		if (!session->enabled)
 			remove_session(&config, session);
@@ -303,13 +252,6 @@ int config_load(const char *path, struct config *ret, struct error *err)
 	return 0;
 }
 
-static void print_key(const char *key, const char *value, FILE *out)
-{
-	_cleanup_free_ char *printable = text_printable(value);
-
-	fprintf(out, "%s = %s\n", key, printable ?: "");
-}
-
 void config_print(const struct config *config, FILE *out)
 {
 	const struct config_session *session;
@@ -319,7 +261,8 @@ void config_print(const struct config *config, FILE *out)
 	DL_FOREACH(config->sessions, session) {
 		fprintf(out, "\n[session %s]\n", session->name);
 		for (size_t i = 0; i < session->n_entries; i++)
-			print_key(session->entries[i].option->key, session->entries[i].value, out);
+			config_print_key(session->entries[i].option->key, session->entries[i].value,
+					 out);
 	}
 }
 

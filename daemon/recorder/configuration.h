@@ -9,8 +9,6 @@
 #include "record/options.h"
 #include "store/layout.h"
 
-#define CONFIG_DEFAULT_PATH "/etc/perfkeep/perfkeep.conf"
-#define CONFIG_DEFAULT_DROP_INS "/etc/perfkeep/conf.d"
 #define MAX_SESSIONS 64
 
 struct config_entry {
@@ -32,8 +30,7 @@ struct config_session {
 struct config {
 	struct daemon_limits limits;
 	struct config_session *sessions; /* only the enabled ones */
-	char **paths; /* of the files read */
-	size_t n_paths, paths_capacity;
+	struct config_files files;
 };
 
 /* Checks all that does not depend on the host. The caller releases *ret with config_done(). */

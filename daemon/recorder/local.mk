@@ -3,8 +3,7 @@ sbin_PROGRAMS += perfkeepd
 # Bound at start, so that the opener never runs the dynamic linker nor pages in its tables.
 perfkeepd_LDFLAGS = $(AM_LDFLAGS) -Wl,-z,relro,-z,now
 perfkeepd_SOURCES = \
-	daemon/recorder/config_file.c \
-	daemon/recorder/config_file.h \
+	$(daemon_common_sources) \
 	daemon/recorder/configuration.c \
 	daemon/recorder/configuration.h \
 	daemon/recorder/cpu_budget.c \
@@ -17,8 +16,6 @@ perfkeepd_SOURCES = \
 	daemon/recorder/introspection.h \
 	daemon/recorder/keeper.c \
 	daemon/recorder/keeper.h \
-	daemon/recorder/log.c \
-	daemon/recorder/log.h \
 	daemon/recorder/main.c \
 	daemon/recorder/main_loop.c \
 	daemon/recorder/main_loop.h \
@@ -48,7 +45,5 @@ perfkeepd_SOURCES = \
 	daemon/recorder/snapshot.h \
 	daemon/recorder/supervision.c \
 	daemon/recorder/supervision.h \
-	daemon/recorder/timer.c \
-	daemon/recorder/timer.h \
 	daemon/recorder/triggers.c \
 	daemon/recorder/triggers.h

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-#include <getopt.h>
 #include <signal.h>
 #include <sys/stat.h>
 #include <utlist.h>
 
+#include "arguments.h"
 #include "base/file.h"
 #include "log.h"
 #include "main_loop.h"
@@ -13,14 +13,7 @@
 #include "service.h"
 #include "store/layout.h"
 
-#define EXIT_USAGE 2
-
-struct arguments {
-	bool check;
-	const char *config;
-	const char *socket;
-	const char *store;
-};
+const struct log_identity log_identity = { "perfkeepd", "PERFKEEP_SESSION" };
 
 static const char help[] =
 	"Usage: perfkeepd [OPTION...]\n"
@@ -31,47 +24,6 @@ static const char help[] =
 	"  --socket PATH     the control socket (default: /run/perfkeep/control)\n"
 	"  --state-dir DIR   the store (default: /var/lib/perfkeep)\n"
 	"  --version\n";
-
-/* Returns an exit status, or -1 to go on. */
-static int parse_arguments(int argc, char **argv, struct arguments *ret)
-{
-	static const struct option options[] = {
-		{ "check", no_argument, NULL, 'k' },
-		{ "config", required_argument, NULL, 'c' },
-		{ "help", no_argument, NULL, 'h' },
-		{ "socket", required_argument, NULL, 's' },
-		{ "state-dir", required_argument, NULL, 'd' },
-		{ "version", no_argument, NULL, 'V' },
-		{},
-	};
-
-	for (int c; (c = getopt_long(argc, argv, "h", options, NULL)) != -1;) {
-		switch (c) {
-		case 'k':
-			ret->check = true;
-			break;
-		case 'c':
-			ret->config = optarg;
-			break;
-		case 's':
-			ret->socket = optarg;
-			break;
-		case 'd':
-			ret->store = optarg;
-			break;
-		case 'h':
-		case 'V':
-			fputs(c == 'h' ? help : PACKAGE_STRING "\n", stdout);
-			return EXIT_SUCCESS;
-		default:
-			return EXIT_USAGE;
-		}
-	}
-	if (optind == argc)
-		return -1;
-	log_message(LOG_ERR, NULL, "unexpected argument \"%s\"", argv[optind]);
-	return EXIT_USAGE;
-}
 
 static int check_config(const char *path)
 {
@@ -98,9 +50,7 @@ static int check_config(const char *path)
 static int load_config(struct manager *manager, const char *option, struct error *err)
 {
 	manager->config_path = option ?: CONFIG_DEFAULT_PATH;
-	/* Drop-ins without their main file are a mistake to report, not to pass over. */
-	if (option || access(CONFIG_DEFAULT_PATH, F_OK) == 0 || errno != ENOENT ||
-	    access(CONFIG_DEFAULT_DROP_INS, F_OK) == 0)
+	if (option || config_default_exists())
 		return config_load(manager->config_path, &manager->config, err);
 	log_message(LOG_NOTICE, NULL, "there is no " CONFIG_DEFAULT_PATH ": using the defaults");
 	daemon_limits_init(&manager->config.limits);
@@ -145,7 +95,7 @@ static int serve(const struct arguments *arguments, struct error *err)
 int main(int argc, char **argv)
 {
 	struct arguments arguments = {};
-	int status = parse_arguments(argc, argv, &arguments);
+	int status = arguments_parse(argc, argv, help, &arguments);
 	struct error err;
 
 	if (status >= 0)

@@ -10,6 +10,7 @@
 #include "manager.h"
 #include "reload.h"
 #include "session.h"
+#include "signals.h"
 #include "snapshot.h"
 
 static void tell_keeper(struct session *session)
@@ -58,27 +59,12 @@ static int on_signal(_unused_ sd_event_source *source, const struct signalfd_sig
 	return 0;
 }
 
-static int watch_signals(struct manager *manager)
-{
-	static const int numbers[] = { SIGTERM, SIGINT, SIGHUP };
-	sigset_t signals;
-	int r = 0;
-
-	sigemptyset(&signals);
-	for (size_t i = 0; r >= 0 && i < ARRAY_SIZE(numbers); i++) {
-		sigaddset(&signals, numbers[i]);
-		sigprocmask(SIG_BLOCK, &signals, NULL);
-		r = sd_event_add_signal(manager->loop, NULL, numbers[i], on_signal, manager);
-	}
-	return r;
-}
-
 int main_loop_init(struct manager *manager, const char *store, struct error *err)
 {
 	int r = sd_event_new(&manager->loop);
 
 	if (r >= 0)
-		r = watch_signals(manager);
+		r = signals_watch(manager->loop, on_signal, manager);
 	if (r >= 0)
 		r = sd_event_add_post(manager->loop, NULL, after_turn, manager);
 	if (r < 0)

@@ -93,6 +93,7 @@ struct listing {
 	size_t item_size;
 	int (*parse)(const char *name, void *ret);
 	int (*compare)(const void *a, const void *b);
+	const char *first; /* names that sort before it are left out */
 };
 
 static int list_directory(int store_fd, const char *path, const struct listing *listing, void **ret,
@@ -105,7 +106,8 @@ static int list_directory(int store_fd, const char *path, const struct listing *
 	if (!dir && errno != ENOENT && errno != ENOTDIR)
 		return negative_errno();
 	while (buffer_reserve(&items, listing->item_size) && dir && (entry = readdir(dir)))
-		if (listing->parse(entry->d_name, items.data + items.size) == 0)
+		if (strcmp(entry->d_name, listing->first) >= 0 &&
+		    listing->parse(entry->d_name, items.data + items.size) == 0)
 			items.size += listing->item_size;
 	if (items.failed)
 		return -ENOMEM;
@@ -132,7 +134,8 @@ static int compare_sessions(const void *a, const void *b)
 
 int store_list_sessions(int store_fd, struct session_name **ret, size_t *ret_count)
 {
-	static const struct listing listing = { sizeof(**ret), parse_session, compare_sessions };
+	static const struct listing listing = { sizeof(**ret), parse_session, compare_sessions,
+						"" };
 
 	return list_directory(store_fd, STORE_SESSIONS, &listing, (void **)ret, ret_count);
 }
@@ -151,7 +154,13 @@ static int compare_segments(const void *a, const void *b)
 int store_list_segments(int store_fd, const char *session, struct segment_name **ret,
 			size_t *ret_count)
 {
-	static const struct listing listing = { sizeof(**ret), parse_segment, compare_segments };
+	return store_list_segments_from(store_fd, session, "", ret, ret_count);
+}
+
+int store_list_segments_from(int store_fd, const char *session, const char *first,
+			     struct segment_name **ret, size_t *ret_count)
+{
+	const struct listing listing = { sizeof(**ret), parse_segment, compare_segments, first };
 
 	return list_directory(store_fd, segment_path_make(session, "").text, &listing, (void **)ret,
 			      ret_count);

@@ -6,6 +6,7 @@
  *   clock                                              see store_clock.h
  *   socket                                             the path of its daemon's socket
  *   sessions/NAME/0000000042-20270102T140300Z.perf.data   a segment
+ *   export/                                            see export/ledger.h
  *   symbols/                                           see symbol_archive.h
  *
  * A segment's name holds its number in the session, which keeps names in order when the wall clock
@@ -21,6 +22,7 @@
 #define STORE_VERSION 1
 #define STORE_SESSIONS "sessions"
 #define STORE_SOCKET "socket"
+#define STORE_EXPORT "export"
 #define STORE_SYMBOLS "symbols"
 #define SESSION_NAME_MAX 64
 
@@ -60,3 +62,6 @@ struct segment_path segment_path_make(const char *session, const char *name);
 int store_list_sessions(int store_fd, struct session_name **ret, size_t *ret_count);
 int store_list_segments(int store_fd, const char *session, struct segment_name **ret,
 			size_t *ret_count);
+/* Leaves out the names that sort before first, which is much quicker than parsing them. */
+int store_list_segments_from(int store_fd, const char *session, const char *first,
+			     struct segment_name **ret, size_t *ret_count);

@@ -96,7 +96,7 @@ BAD_FILES: dict[str, tuple[str | bytes, str]] = {
     "wrong section": ("[session a]\nmax-age = 1h\n", ':2: "max-age" belongs under [daemon]'),
     "no section": ("frequency = 9\n", ':1: "frequency" belongs under [session NAME]'),
     "no bracket": ("#\r\n[session a\r\n", ':2: "[session a" lacks its "]"'),
-    "unknown section": ("[sesion a]\n", ":1: [sesion a]: expected [daemon] or [session NAME]"),
+    "unknown section": ("[sesion a]\n", ":1: [sesion a]: expected [daemon], [session NAME]"),
     "no name": ("[session]\n", ":1: [session]: expected"),
     "path as name": ("[session ../x]\n", ':1: "../x" cannot name a session'),
     "names in two cases": ("[session a]\n[session A]\n", ":2: the session A is spelled a at"),

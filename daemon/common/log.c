@@ -42,7 +42,7 @@ _printf_(2, 3) static void add_field(struct journal_entry *entry, const char *fo
 		entry->fields[entry->n_fields++] = (struct iovec){ field, length };
 }
 
-static int send_to_journal(int priority, const char *session, const struct error *err,
+static int send_to_journal(int priority, const char *subject, const struct error *err,
 			   const char *line)
 {
 	struct journal_entry entry = {};
@@ -50,9 +50,9 @@ static int send_to_journal(int priority, const char *session, const struct error
 
 	add_field(&entry, "MESSAGE=%s", line);
 	add_field(&entry, "PRIORITY=%d", priority);
-	add_field(&entry, "SYSLOG_IDENTIFIER=perfkeepd");
-	if (session)
-		add_field(&entry, "PERFKEEP_SESSION=%s", session);
+	add_field(&entry, "SYSLOG_IDENTIFIER=%s", log_identity.program);
+	if (subject)
+		add_field(&entry, "%s=%s", log_identity.subject_field, subject);
 	if (err)
 		add_field(&entry, "ERRNO=%d", -err->code);
 	if (err && err->remedy[0])
@@ -63,21 +63,21 @@ static int send_to_journal(int priority, const char *session, const struct error
 	return r;
 }
 
-static void emit(int priority, const char *session, const struct error *err, const char *message)
+static void emit(int priority, const char *subject, const struct error *err, const char *message)
 {
 	const char *remedy = err ? err->remedy : "";
 	_cleanup_free_ char *printable = NULL;
 	char line[1400];
 
-	snprintf(line, sizeof(line), "%s%s%s%s%s", session ?: "", session ? ": " : "", message,
+	snprintf(line, sizeof(line), "%s%s%s%s%s", subject ?: "", subject ? ": " : "", message,
 		 remedy[0] ? "; " : "", remedy);
 	printable = text_printable(line);
 	if (!printable || !stderr_is_journal() ||
-	    send_to_journal(priority, session, err, printable) < 0)
-		fprintf(stderr, "perfkeepd: %s\n", printable ?: "out of memory");
+	    send_to_journal(priority, subject, err, printable) < 0)
+		fprintf(stderr, "%s: %s\n", log_identity.program, printable ?: "out of memory");
 }
 
-void log_message(int priority, const char *session, const char *format, ...)
+void log_message(int priority, const char *subject, const char *format, ...)
 {
 	char message[1024];
 	va_list args;
@@ -85,10 +85,10 @@ void log_message(int priority, const char *session, const char *format, ...)
 	va_start(args, format);
 	vsnprintf(message, sizeof(message), format, args);
 	va_end(args);
-	emit(priority, session, NULL, message);
+	emit(priority, subject, NULL, message);
 }
 
-void log_failure(const char *session, const struct error *err)
+void log_failure(const char *subject, const struct error *err)
 {
-	emit(LOG_ERR, session, err, err->message);
+	emit(LOG_ERR, subject, err, err->message);
 }

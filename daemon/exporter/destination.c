@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "destination.h"
+
+#include "config_file.h"
+
+static const struct destination_type *const types[] = {
+	NULL,
+};
+
+const struct destination_type *destination_type_find(const char *name)
+{
+	for (size_t i = 0; types[i]; i++)
+		if (config_key_matches(name, types[i]->name))
+			return types[i];
+	return NULL;
+}

@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* exporter.h: the daemon's state, from start to stop. It belongs to the main thread. */
+#pragma once
+
+#include <limits.h>
+
+#include "arguments.h"
+#include "base/json.h"
+#include "settings.h"
+#include "timer.h"
+
+struct exporter {
+	const struct arguments *arguments;
+	const char *store;
+	sd_event *loop;
+	struct timer upkeep;
+	int roster_fd;
+	struct error failure; /* why it stops of its own accord */
+
+	/* A reload replaces these. */
+	struct settings settings;
+	int stop_fd;
+	struct courier *couriers[MAX_DESTINATIONS];
+	size_t n_couriers;
+};
+
+/* Returns once a signal has stopped it, or it has failed. */
+int exporter_run(const struct arguments *arguments, struct error *err);
+/* An array with export_status_of() each destination, for the caller to own. */
+struct json_object *exporter_describe(const struct exporter *exporter);

@@ -1,0 +1,151 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* No message here repeats a value, since that may be a secret in the wrong place. */
+#include "keys.h"
+
+#include "base/clock.h"
+#include "base/quantity.h"
+#include "base/text.h"
+#include "destination.h"
+#include "http.h"
+#include "labels.h"
+#include "settings.h"
+
+#define PROFILES "otlp pyroscope"
+
+int check_flag(const char *value, struct error *err)
+{
+	bool flag;
+
+	return parse_bool(value, &flag) < 0 ? error_say(err, -EINVAL, "expected yes or no") : 0;
+}
+
+static int check_type(const char *value, struct error *err)
+{
+	return destination_type_find(value) ?
+		       0 :
+		       error_say(err, -EINVAL, "expected otlp, pyroscope or s3");
+}
+
+static int check_wait(const char *value, struct error *err)
+{
+	uint64_t ns;
+
+	if (parse_duration(value, &ns) < 0 || ns < NS_PER_MS || ns > NS_PER_DAY)
+		return error_say(err, -EINVAL, "expected a time from 1ms to a day, such as 30s");
+	return 0;
+}
+
+static int check_backfill(const char *value, struct error *err)
+{
+	uint64_t ns;
+
+	if (!config_key_matches(value, "all") && parse_duration(value, &ns) < 0)
+		return error_say(err, -EINVAL, "expected \"all\" or a time, such as 1h");
+	return 0;
+}
+
+static int check_request_size(const char *value, struct error *err)
+{
+	uint64_t bytes;
+
+	if (parse_size(value, &bytes) < 0 || bytes < KIB || bytes > 64 * MIB)
+		return error_say(err, -EINVAL, "expected a size from 1 KiB to 64 MiB");
+	return 0;
+}
+
+static int check_sessions(const char *value, struct error *err)
+{
+	if (strlen(value) >= sizeof(((struct ledger *)NULL)->sessions))
+		return error_say(err, -E2BIG, "past the limit of 1023 bytes");
+	return 0;
+}
+
+static const struct export_key keys[] = {
+	{ .key = "type", .check = check_type },
+	{ .key = "url", .check = http_check_url },
+	{ .key = "enabled", .check = check_flag, .fallback = "yes" },
+	{ .key = "sessions", .check = check_sessions, .fallback = "" },
+	{ .key = "backfill", .check = check_backfill },
+	{ .key = "host", .check = label_check_value },
+	{ .key = "timeout", .check = check_wait, .fallback = "30s" },
+	{ .key = "min-backoff", .check = check_wait, .fallback = "1s" },
+	{ .key = "max-backoff", .check = check_wait, .fallback = "2min" },
+
+	{ .key = "ca-file" },
+	{ .key = "cert-file" },
+	{ .key = "key-file" },
+	{ .key = "tls-verify", .check = check_flag, .fallback = "yes" },
+	{ .key = "proxy", .check = http_check_proxy },
+	{ .key = "proxy-user", .check = http_check_value },
+	{ .key = "proxy-password-file" },
+	{ .key = "header", .check = http_check_header, .repeats = true },
+	{ .key = "headers-file" },
+
+	{ .key = "token-file", .where = PROFILES },
+	{ .key = "user", .where = PROFILES, .check = http_check_value },
+	{ .key = "password-file", .where = PROFILES },
+	{ .key = "tenant", .where = PROFILES, .check = http_check_value },
+	{ .key = "label", .where = PROFILES, .check = label_check, .repeats = true },
+	{ .key = "max-request", .where = PROFILES, .check = check_request_size, .fallback = "1M" },
+
+	{ .key = "region", .where = "s3", .check = http_check_value, .fallback = "us-east-1" },
+
+	{ .key = "listen", .where = "metrics" },
+};
+
+const struct export_key *export_key_find(const char *typed)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
+		if (config_key_matches(typed, keys[i].key))
+			return &keys[i];
+	return NULL;
+}
+
+int export_key_refuse(const char *typed, struct error *err)
+{
+	const char *nearest = keys[0].key;
+	char word[40], as_file[sizeof(word) + 8];
+
+	/* What follows a blank is a value that lacks its "=". */
+	snprintf(word, sizeof(word), "%.*s", (int)strcspn(typed, " \t"), typed);
+	snprintf(as_file, sizeof(as_file), "%s-file", word);
+	if (export_key_find(as_file))
+		return error_say(err, -EINVAL, "\"%s\" must come from a file: use \"%s = PATH\"",
+				 word, export_key_find(as_file)->key);
+	if (export_key_find(word))
+		return error_say(err, -EINVAL, "expected \"%s = VALUE\"", word);
+	for (size_t i = 1; i < ARRAY_SIZE(keys); i++)
+		if (text_distance(word, keys[i].key) < text_distance(word, nearest))
+			nearest = keys[i].key;
+	return error_say(err, -EINVAL, "unknown key \"%s\"; the nearest is \"%s\"", word, nearest);
+}
+
+bool export_key_suits(const struct export_key *key, const char *where)
+{
+	if (!where)
+		return !text_equal(key->where, "metrics");
+	return key->where ? strstr(key->where, where) != NULL : !text_equal(where, "metrics");
+}
+
+int export_keys_check(const struct section *section, struct error *err)
+{
+	static const char *const needs[][2] = {
+		{ "user", "password-file" },
+		{ "password-file", "user" },
+		{ "proxy-user", "proxy-password-file" },
+		{ "proxy-password-file", "proxy-user" },
+		{ "key-file", "cert-file" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(needs); i++)
+		if (section_text(section, needs[i][0]) && !section_text(section, needs[i][1]))
+			return error_say(err, -EINVAL, "[export %s] has \"%s\" but no \"%s\"",
+					 section->name, needs[i][0], needs[i][1]);
+	if (section_text(section, "user") && section_text(section, "token-file"))
+		return error_say(err, -EINVAL, "[export %s] has both \"user\" and \"token-file\"",
+				 section->name);
+	if (section_item(section, "label", MAX_OWN_LABELS))
+		return error_say(err, -E2BIG, "[export %s] is past the limit of %d labels",
+				 section->name, MAX_OWN_LABELS);
+	return 0;
+}

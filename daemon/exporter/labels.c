@@ -1,0 +1,57 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "labels.h"
+
+#include <ctype.h>
+
+#include "base/cleanup.h"
+#include "base/text.h"
+
+#define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_."
+
+int label_check_value(const char *value, struct error *err)
+{
+	_cleanup_free_ char *printable = text_printable(value);
+
+	if (!*value || strlen(value) > LABEL_VALUE_MAX || !text_equal(printable, value))
+		return error_say(err, -EINVAL, "expected a value of 1 to %d bytes of UTF-8 text",
+				 LABEL_VALUE_MAX);
+	return 0;
+}
+
+int label_parse(const char *text, struct label *ret, struct error *err)
+{
+	size_t length = strspn(text, NAME_CHARACTERS);
+	const char *value = text + length + strspn(text + length, " \t");
+	char quote;
+	int r;
+
+	if (!isalpha((unsigned char)*text) || length > LABEL_NAME_MAX || !*value ||
+	    !strchr("=:", *value))
+		return error_say(
+			err, -EINVAL,
+			"expected NAME=VALUE, the name being a letter and then letters, digits, '_' or '.'");
+	value += 1 + strspn(value + 1, " \t");
+	r = label_check_value(value, err);
+	if (r < 0)
+		return r;
+	snprintf(ret->name, sizeof(ret->name), "%.*s", (int)length, text);
+
+	length = strlen(value);
+	quote = *value;
+	if (strchr("\"'", quote) && length > 2 && value[length - 1] == quote) {
+		value++;
+		length -= 2;
+	} else if (strchr(value, '=')) {
+		return error_say(err, -EINVAL,
+				 "give each label a line of its own, or put the value in quotes");
+	}
+	snprintf(ret->value, sizeof(ret->value), "%.*s", (int)length, value);
+	return 0;
+}
+
+int label_check(const char *text, struct error *err)
+{
+	struct label label;
+
+	return label_parse(text, &label, err);
+}
