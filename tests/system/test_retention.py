@@ -117,7 +117,7 @@ def test_wall_clock_steps(metronome: Metronome, tmp_path: Path) -> None:
         daemon("start", "s", *metronome.options)
         for number, day in enumerate(days, 1):
             step_to(day)
-            wait_for(lambda: day_of(daemon.listing("s")[-1]) == day, "a new segment")
+            wait_for(lambda: day in map(day_of, daemon.listing("s")[-1:]), "a new segment")
             metronome.beat(100 * number)
             daemon("rotate", "s")
             wait_for(lambda: int(store_status(daemon)["clock_steps"]) == number - 1, "retention")
