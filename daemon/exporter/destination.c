@@ -2,8 +2,10 @@
 #include "destination.h"
 
 #include "config_file.h"
+#include "s3.h"
 
 static const struct destination_type *const types[] = {
+	&s3_type,
 	NULL,
 };
 

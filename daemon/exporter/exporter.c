@@ -12,8 +12,10 @@
 
 #define UPKEEP_INTERVAL_NS (20 * NS_PER_SEC)
 
-struct json_object *exporter_describe(const struct exporter *exporter)
+/* On the metrics server's thread, which stops before the couriers do. */
+static struct json_object *describe_destinations(void *context)
 {
+	const struct exporter *exporter = context;
 	struct json_object *destinations = json_object_new_array();
 
 	for (size_t i = 0; i < exporter->n_couriers; i++)
@@ -21,11 +23,20 @@ struct json_object *exporter_describe(const struct exporter *exporter)
 	return destinations;
 }
 
+/* A port that is taken must not keep data from leaving, so upkeep tries again, with err NULL. */
+static int serve_metrics(struct exporter *exporter, struct error *err)
+{
+	if (exporter->metrics_server)
+		return 0;
+	return metrics_server_start(section_text(&exporter->settings.metrics, "listen"),
+				    &exporter->metrics, &exporter->metrics_server, err);
+}
+
 /* Starts all that the settings ask for. */
 static int start_work(struct exporter *exporter, struct error *err)
 {
 	const struct settings *settings = &exporter->settings;
-	struct error unlisted;
+	struct error unlisted, unserved;
 
 	exporter->stop_fd = eventfd(0, EFD_CLOEXEC);
 	if (exporter->stop_fd < 0)
@@ -40,6 +51,8 @@ static int start_work(struct exporter *exporter, struct error *err)
 	}
 	if (roster_write(exporter->roster_fd, settings, &unlisted) < 0)
 		log_failure(NULL, &unlisted);
+	if (serve_metrics(exporter, &unserved) < 0)
+		log_failure("metrics", &unserved);
 	sd_notifyf(false, "READY=1\nSTATUS=destinations: %zu", exporter->n_couriers);
 	return 0;
 }
@@ -47,6 +60,7 @@ static int start_work(struct exporter *exporter, struct error *err)
 static void stop_work(struct exporter *exporter)
 {
 	eventfd_write(exporter->stop_fd, 1);
+	metrics_server_stop(take_ptr(exporter->metrics_server));
 	while (exporter->n_couriers > 0)
 		courier_free(exporter->couriers[--exporter->n_couriers]);
 	closep(&exporter->stop_fd);
@@ -98,6 +112,7 @@ static void keep_up(void *context)
 {
 	struct exporter *exporter = context;
 
+	serve_metrics(exporter, NULL);
 	if (!roster_is_lost(exporter->roster_fd))
 		return;
 	closep(&exporter->roster_fd);
@@ -125,6 +140,7 @@ static void exporter_done(struct exporter *exporter)
 {
 	stop_work(exporter);
 	settings_done(&exporter->settings);
+	metrics_done(&exporter->metrics);
 	closep(&exporter->roster_fd);
 	timer_done(&exporter->upkeep);
 	sd_event_unref(exporter->loop);
@@ -135,6 +151,8 @@ int exporter_run(const struct arguments *arguments, struct error *err)
 	_cleanup_(exporter_done) struct exporter exporter = {
 		.arguments = arguments,
 		.store = store_directory(arguments->store),
+		.metrics = { store_directory(arguments->store), arguments->socket,
+			     describe_destinations, .context = &exporter },
 		.roster_fd = -1,
 		.stop_fd = -1,
 	};

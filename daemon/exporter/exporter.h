@@ -6,6 +6,7 @@
 
 #include "arguments.h"
 #include "base/json.h"
+#include "metrics_server.h"
 #include "settings.h"
 #include "timer.h"
 
@@ -15,6 +16,7 @@ struct exporter {
 	sd_event *loop;
 	struct timer upkeep;
 	int roster_fd;
+	struct metrics metrics;
 	struct error failure; /* why it stops of its own accord */
 
 	/* A reload replaces these. */
@@ -22,9 +24,8 @@ struct exporter {
 	int stop_fd;
 	struct courier *couriers[MAX_DESTINATIONS];
 	size_t n_couriers;
+	struct MHD_Daemon *metrics_server;
 };
 
 /* Returns once a signal has stopped it, or it has failed. */
 int exporter_run(const struct arguments *arguments, struct error *err);
-/* An array with export_status_of() each destination, for the caller to own. */
-struct json_object *exporter_describe(const struct exporter *exporter);

@@ -8,6 +8,8 @@
 #include "destination.h"
 #include "http.h"
 #include "labels.h"
+#include "metrics_server.h"
+#include "s3_bucket.h"
 #include "settings.h"
 
 #define PROFILES "otlp pyroscope"
@@ -88,9 +90,16 @@ static const struct export_key keys[] = {
 	{ .key = "label", .where = PROFILES, .check = label_check, .repeats = true },
 	{ .key = "max-request", .where = PROFILES, .check = check_request_size, .fallback = "1M" },
 
-	{ .key = "region", .where = "s3", .check = http_check_value, .fallback = "us-east-1" },
+	{ .key = "region", .where = "s3", .check = s3_check_region, .fallback = "us-east-1" },
+	{ .key = "access-key", .where = "s3", .check = http_check_value },
+	{ .key = "access-key-file", .where = "s3" },
+	{ .key = "secret-key-file", .where = "s3" },
+	{ .key = "session-token-file", .where = "s3" },
 
-	{ .key = "listen", .where = "metrics" },
+	{ .key = "listen",
+	  .where = "metrics",
+	  .check = metrics_check_address,
+	  .fallback = METRICS_DEFAULT_ADDRESS },
 };
 
 const struct export_key *export_key_find(const char *typed)

@@ -11,6 +11,8 @@ perfkeep_exportd_SOURCES = \
 	daemon/exporter/destination.h \
 	daemon/exporter/exporter.c \
 	daemon/exporter/exporter.h \
+	daemon/exporter/exposition.c \
+	daemon/exporter/exposition.h \
 	daemon/exporter/http.c \
 	daemon/exporter/http.h \
 	daemon/exporter/http_syntax.c \
@@ -19,8 +21,20 @@ perfkeep_exportd_SOURCES = \
 	daemon/exporter/labels.c \
 	daemon/exporter/labels.h \
 	daemon/exporter/main.c \
+	daemon/exporter/metrics.c \
+	daemon/exporter/metrics.h \
+	daemon/exporter/metrics_counters.c \
+	daemon/exporter/metrics_counters.h \
+	daemon/exporter/metrics_server.c \
+	daemon/exporter/metrics_server.h \
 	daemon/exporter/roster.c \
 	daemon/exporter/roster.h \
+	daemon/exporter/s3.c \
+	daemon/exporter/s3.h \
+	daemon/exporter/s3_bucket.c \
+	daemon/exporter/s3_bucket.h \
+	daemon/exporter/s3_symbols.c \
+	daemon/exporter/s3_symbols.h \
 	daemon/exporter/secret.c \
 	daemon/exporter/secret.h \
 	daemon/exporter/settings.c \

@@ -8,6 +8,7 @@
 #include "base/capabilities.h"
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/resident.h"
 #include "base/text.h"
 #include "control/server.h"
 #include "event/tracepoint.h"
@@ -102,17 +103,6 @@ uint64_t service_cpu_ns(const struct service *service)
 	if (service->opener && clock_getcpuclockid(service->opener->pid, &clock) == 0)
 		cpu_ns += clock_now_ns(clock);
 	return cpu_ns;
-}
-
-static uint64_t resident_bytes(pid_t pid)
-{
-	char path[32], text[128], *resident;
-
-	snprintf(path, sizeof(path), "/proc/%d/statm", pid);
-	if (file_read_value(AT_FDCWD, path, text, sizeof(text)) < 0)
-		return 0;
-	resident = strchr(text, ' ');
-	return resident ? strtoull(resident, NULL, 10) * getpagesize() : 0;
 }
 
 uint64_t service_resident_bytes(const struct service *service)

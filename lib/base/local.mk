@@ -27,6 +27,8 @@ libperfkeep_a_SOURCES += \
 	lib/base/macros.h \
 	lib/base/quantity.c \
 	lib/base/quantity.h \
+	lib/base/resident.c \
+	lib/base/resident.h \
 	lib/base/text.c \
 	lib/base/text.h \
 	lib/base/thread.c \
