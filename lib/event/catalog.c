@@ -9,7 +9,7 @@
 #include "base/text.h"
 #include "event/formula.h"
 #include "event/generic.h"
-#include "event/host.h"
+#include "event/host_load.h"
 #include "event/metric.h"
 #include "event/table.h"
 #include "event/table_entry.h"

@@ -4,7 +4,7 @@
 #include "base/error.h"
 #include "base/json.h"
 #include "base/text.h"
-#include "event/host.h"
+#include "event/host_load.h"
 #include "event/metric.h"
 #include "event/nearest.h"
 #include "event/placement.h"

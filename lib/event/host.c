@@ -7,14 +7,10 @@
 #include <string.h>
 
 #include "base/array.h"
-#include "base/directory_names.h"
 #include "base/error.h"
 #include "base/file.h"
 #include "base/json.h"
 #include "event/pfm.h"
-#include "event/table.h"
-
-#define DEVICES_PATH "sys/bus/event_source/devices"
 
 int event_host_new(const char *root, const char *model, struct event_host **ret, struct error *err)
 {
@@ -33,7 +29,7 @@ int event_host_new(const char *root, const char *model, struct event_host **ret,
 	return 0;
 }
 
-static void unload(struct event_host *host)
+void event_host_unload(struct event_host *host)
 {
 	for (; host->n_pmus; host->n_pmus--)
 		pmu_done(&host->pmus[host->n_pmus - 1]);
@@ -45,7 +41,7 @@ void event_host_free(struct event_host *host)
 {
 	if (!host)
 		return;
-	unload(host);
+	event_host_unload(host);
 	free(host->pmus);
 	/* Parsing the tables leaves holes in the heap, which a daemon would keep for good. */
 	if (host->loaded)
@@ -61,37 +57,6 @@ struct pmu *event_host_add_pmu(struct event_host *host)
 		return NULL;
 	host->pmus[host->n_pmus] = (struct pmu){};
 	return &host->pmus[host->n_pmus++];
-}
-
-static int read_pmus(struct event_host *host, struct error *err)
-{
-	_cleanup_(directory_names_done) struct directory_names names = {};
-	_cleanup_close_ int fd = openat(host->root_fd, DEVICES_PATH, O_PATH | O_CLOEXEC);
-	int r = directory_list(host->root_fd, DEVICES_PATH, &names);
-
-	if (r < 0)
-		return error_set(err, r, "cannot list /" DEVICES_PATH);
-	for (size_t i = 0; r == 0 && i < names.count; i++) {
-		struct pmu *pmu = event_host_add_pmu(host);
-
-		r = pmu ? pmu_read(pmu, fd, names.names[i], err) : error_oom(err);
-	}
-	return r;
-}
-
-int event_host_load(struct event_host *host, struct error *err)
-{
-	int r;
-
-	if (host->loaded)
-		return 0;
-	r = host->model ? 0 : read_pmus(host, err);
-	if (r == 0)
-		r = tables_load(host, err);
-	if (r < 0)
-		unload(host);
-	host->loaded = r == 0;
-	return r;
 }
 
 size_t event_host_count_cores(const struct event_host *host)

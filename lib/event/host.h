@@ -26,8 +26,8 @@ int event_host_new(const char *root, const char *model, struct event_host **ret,
 void event_host_free(struct event_host *host);
 DEFINE_CLEANUP(struct event_host *, event_host_free)
 
-/* Reads the PMUs and the tables, the first time that it is called. */
-int event_host_load(struct event_host *host, struct error *err);
+/* Drops the PMUs and the tables. */
+void event_host_unload(struct event_host *host);
 /* A zeroed PMU at the end of the list, or NULL. Moves the others. */
 struct pmu *event_host_add_pmu(struct event_host *host);
 /*

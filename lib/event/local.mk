@@ -12,6 +12,8 @@ libperfkeep_a_SOURCES += \
 	lib/event/generic.h \
 	lib/event/host.c \
 	lib/event/host.h \
+	lib/event/host_load.c \
+	lib/event/host_load.h \
 	lib/event/metric.c \
 	lib/event/metric.h \
 	lib/event/modifiers.c \

@@ -7,7 +7,7 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "event/generic.h"
-#include "event/host.h"
+#include "event/host_load.h"
 #include "event/modifiers.h"
 #include "event/nearest.h"
 #include "event/terms.h"

@@ -11,19 +11,12 @@
 #include "base/macros.h"
 #include "base/thread.h"
 #include "capture/perf_clock.h"
-#include "process/jit_process.h"
+#include "process/jit_state.h"
 
 #define MAX_PROCESSES 256
 #define PATIENCE_NS (10 * NS_PER_SEC)
 /* How long the thread may take to run, once a write has woken it. */
 #define WAKING_NS (4 * NS_PER_MS)
-
-void jit_names_wake(struct jit_names *names)
-{
-	if (names->started && !names->woken)
-		eventfd_write(names->wake_fd, 1);
-	names->woken = names->started;
-}
 
 static void mark_modified(struct jit_names *names, int watch, uint64_t unchanged_ns)
 {

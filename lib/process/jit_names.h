@@ -10,22 +10,10 @@
 
 #include <sys/types.h>
 
-#include "base/build_id.h"
-#include "symbols/jit_catalog.h"
+#include "process/jit_process.h"
+#include "process/jit_statistics.h"
 
-#define JIT_PATH "/[JIT]"
-
-struct jit_names;
-struct jit_process;
 struct symbol_archive;
-struct unwind_region;
-
-struct jit_statistics {
-	uint64_t unnamed_frames; /* sampled as their address changed hands, or past a limit */
-	uint64_t dropped_lines; /* of maps too large to hold */
-	uint64_t refused_maps; /* a link, another user's file, or one process too many */
-	uint64_t failed_writes;
-};
 
 /* Borrows archive. NULL and errno on failure. */
 struct jit_names *jit_names_new(struct symbol_archive *archive);
@@ -48,18 +36,3 @@ struct jit_process *jit_names_follow(struct jit_names *names, pid_t pid, uint64_
 bool jit_names_flush(struct jit_names *names, uint64_t time_ns);
 int jit_names_fd(const struct jit_names *names);
 struct jit_statistics jit_names_statistics(struct jit_names *names);
-
-/* A JVM writes its map as it exits, and its /tmp may be emptied soon after. Accepts NULL. */
-void jit_process_exited(struct jit_process *process);
-/* When its last sample is past, or it has gone on to another program. Its map is read once more.
- * Accepts NULL. */
-void jit_process_release(struct jit_process *process);
-/* The id of its file, from this segment on. */
-struct build_id jit_process_begin_segment(struct jit_process *process);
-/* False for a moment after its map has changed, while a sample of that time had better wait. */
-bool jit_process_is_current(struct jit_process *process, uint64_t time_ns);
-/* Narrows *region to the code at the address, if that has unwind rules of its own. */
-void jit_process_find_rules(struct jit_process *process, uint64_t address, uint64_t time_ns,
-			    struct unwind_region *region);
-/* The address to record for a frame: the same, or one from JIT_PLANES_START up. */
-uint64_t jit_process_place(struct jit_process *process, uint64_t address, uint64_t time_ns);

@@ -10,6 +10,7 @@
 #include "base/error.h"
 #include "base/hash.h"
 #include "capture/perf_clock.h"
+#include "process/jit_state.h"
 #include "store/symbol_archive.h"
 #include "symbols/fingerprint.h"
 #include "symbols/symbol_file.h"

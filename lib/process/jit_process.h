@@ -1,59 +1,35 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* jit_process.h: what the two halves of jit_names.h share. Nothing else includes it. */
+/* jit_process.h: one process that jit_names.h follows. Only jit_process_serve() does I/O. */
 #pragma once
 
-#include <pthread.h>
+#include <sys/types.h>
 
-#include "process/jit_names.h"
-#include "symbols/perf_map.h"
+#include "base/build_id.h"
+#include "symbols/jit_catalog.h"
 
-#define JIT_NEVER UINT64_MAX
+#define JIT_PATH "/[JIT]"
 
-struct jit_volume;
+struct jit_names;
+struct jit_process;
+struct unwind_region;
 
-struct jit_process {
-	struct jit_names *names;
-	pid_t pid;
-	uint64_t seen_ns, exec_ns;
-
-	/* Under the lock. */
-	struct jit_process *prev, *next;
-	struct jit_index index;
-	struct jit_volume *volumes; /* the current one first */
-	bool has_map, released;
-	bool modified; /* the map, since known_ns */
-	uint64_t known_ns; /* the index has every line from before this time */
-	uint64_t seek_ns; /* when to see whether a map has appeared or been replaced */
-
-	/* The thread's own. */
-	struct perf_map map;
-	bool refused;
-	int watch;
-	uint64_t unchanged_ns; /* the map was still as last read at this time */
-	uint64_t look_ns, write_ns; /* the earliest that each may happen again */
-	uint64_t seek_pause_ns;
-};
-
-struct jit_names {
-	struct symbol_archive *archive;
-	int inotify_fd, wake_fd, flushed_fd;
-	pthread_t thread;
-	bool started;
-
-	pthread_mutex_t lock; /* never held during I/O */
-	struct jit_process *processes; /* only the thread removes one */
-	size_t n_processes, n_maps;
-	uint64_t quiet_ns; /* every change to a map before this time is marked in its process */
-	uint64_t flush_ns, flushed_ns;
-	bool woken, stopping;
-	struct jit_statistics statistics;
-};
-
-/* Under the lock. */
-void jit_names_wake(struct jit_names *names);
-
-/* NULL when out of memory. */
+/* For jit_names_follow(). NULL when out of memory. */
 struct jit_process *jit_process_new(struct jit_names *names, pid_t pid, uint64_t time_ns,
 				    uint64_t exec_ns);
 /* On the thread: does what is due, and returns when more will be. Frees a released process. */
 uint64_t jit_process_serve(struct jit_process *process, bool flush);
+
+/* A JVM writes its map as it exits, and its /tmp may be emptied soon after. Accepts NULL. */
+void jit_process_exited(struct jit_process *process);
+/* When its last sample is past, or it has gone on to another program. Its map is read once more.
+ * Accepts NULL. */
+void jit_process_release(struct jit_process *process);
+/* The id of its file, from this segment on. */
+struct build_id jit_process_begin_segment(struct jit_process *process);
+/* False for a moment after its map has changed, while a sample of that time had better wait. */
+bool jit_process_is_current(struct jit_process *process, uint64_t time_ns);
+/* Narrows *region to the code at the address, if that has unwind rules of its own. */
+void jit_process_find_rules(struct jit_process *process, uint64_t address, uint64_t time_ns,
+			    struct unwind_region *region);
+/* The address to record for a frame: the same, or one from JIT_PLANES_START up. */
+uint64_t jit_process_place(struct jit_process *process, uint64_t address, uint64_t time_ns);

@@ -12,6 +12,8 @@ libperfkeep_a_SOURCES += \
 	lib/process/jit_names.h \
 	lib/process/jit_process.c \
 	lib/process/jit_process.h \
+	lib/process/jit_state.h \
+	lib/process/jit_statistics.h \
 	lib/process/kernel_map.c \
 	lib/process/kernel_map.h \
 	lib/process/mapped_file.c \

@@ -15,9 +15,8 @@ from typing import Iterator
 from bench.figures import Figure, Row
 from harness.daemon import running_daemon
 from harness.made_up import at, segment_path, wall_ns
-from harness.programs import PERFKEEP, background, compile_workload, run, wait_for
+from harness.programs import FRAME_POINTERS, PERFKEEP, background, compile_workload, run, wait_for
 
-FRAME_POINTERS = ("-fno-omit-frame-pointer", "-fno-optimize-sibling-calls")
 MINUTES_IN_A_WEEK = 7 * 24 * 60
 SAMPLES_A_MINUTE = 16 * 99 * 60
 

@@ -10,9 +10,7 @@ from typing import Iterator
 from bench import recorders
 from bench.figures import Figure, Row
 from harness.perf import Perf
-from harness.programs import SOURCE, background, compile_workload, run
-
-FRAME_POINTERS = ("-fno-omit-frame-pointer", "-fno-optimize-sibling-calls")
+from harness.programs import FRAME_POINTERS, SOURCE, background, compile_workload, run
 
 
 def always_on(directory: Path, rotate_s: int, segments: int) -> list[tuple[float, float, float]]:

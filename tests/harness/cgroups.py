@@ -4,7 +4,7 @@
 import contextlib
 import os
 from pathlib import Path
-from typing import Iterator
+from typing import ContextManager, Iterator
 
 from harness.programs import run, wait_for
 
@@ -14,9 +14,8 @@ def unified_root() -> Path:
 
 
 @contextlib.contextmanager
-def cgroup(suffix: str = "") -> Iterator[Path]:
+def cgroup_at(directory: Path) -> Iterator[Path]:
     """Ends all that is still in it when the block does."""
-    directory = unified_root() / f"perfkeep-test-{os.getpid()}{suffix}"
     directory.mkdir()
     try:
         yield directory
@@ -24,6 +23,11 @@ def cgroup(suffix: str = "") -> Iterator[Path]:
         (directory / "cgroup.kill").write_text("1")
         wait_for(lambda: "populated 0" in (directory / "cgroup.events").read_text(), "it to empty")
         run("find", directory, "-depth", "-type", "d", "-delete")
+
+
+def cgroup(suffix: str = "") -> ContextManager[Path]:
+    """One at the top of the hierarchy."""
+    return cgroup_at(unified_root() / f"perfkeep-test-{os.getpid()}{suffix}")
 
 
 def inside(directory: Path) -> list[object]:

@@ -18,6 +18,8 @@ PEERS = Path(os.environ.get("PERFKEEP_PEERS", Path.home() / ".cache/perfkeep-pee
 # Bounds a hang. No test should pass or fail by coming near it.
 PATIENCE_S = 120
 PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+FRAME_POINTERS = ("-fno-omit-frame-pointer", "-fno-optimize-sibling-calls")  # for gcc
+EVERY_FAULT = ("-e", "page-faults", "-c", 1)  # for a recorder
 
 Result = subprocess.CompletedProcess[str]
 Process = subprocess.Popen[str]

@@ -19,11 +19,18 @@ import pytest
 from harness.daemon import Daemon
 from harness.machines import with_tracefs
 from harness.perf import Perf
-from harness.programs import PERFKEEP, WORKLOADS, background, compile_workload, run, wait_for
+from harness.programs import (
+    FRAME_POINTERS,
+    PERFKEEP,
+    WORKLOADS,
+    background,
+    compile_workload,
+    run,
+    wait_for,
+)
 
 pytestmark = pytest.mark.root
 
-FRAME_POINTERS = ("-fno-omit-frame-pointer", "-fno-optimize-sibling-calls")
 KERNEL_WORK = "dd if=/dev/urandom of=/dev/null bs=64k count=300 status=none"
 
 

@@ -13,9 +13,16 @@ from typing import Iterator
 import pytest
 from harness.cgroups import cgroup, inside
 from harness.perf import Perf
-from harness.programs import PATIENCE_S, PERFKEEP, PIPES, Workload, background, run, wait_for
-
-EVERY_FAULT = ("-e", "page-faults", "-c", 1)
+from harness.programs import (
+    EVERY_FAULT,
+    PATIENCE_S,
+    PERFKEEP,
+    PIPES,
+    Workload,
+    background,
+    run,
+    wait_for,
+)
 
 
 @pytest.fixture(autouse=True)

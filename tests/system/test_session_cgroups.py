@@ -1,42 +1,30 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 """Sessions whose cgroups come and go, as those of systemd's units do."""
 
-import contextlib
 import os
 from pathlib import Path
 from typing import Iterator
 
 import pytest
 
-from harness.cgroups import unified_root
+from harness.cgroups import cgroup, cgroup_at, inside
 from harness.daemon import Daemon, running_daemon
 from harness.programs import run, wait_for
 
 pytestmark = pytest.mark.root
 UNIT = f"web-{os.getpid()}"
-SPIN = "import time\nwhile time.process_time() < 0.15: pass"
-
-
-@contextlib.contextmanager
-def cgroup(path: Path) -> Iterator[Path]:
-    path.mkdir()
-    try:
-        yield path
-    finally:
-        path.rmdir()
+SPIN = "import os, time\nprint(os.getpid())\nwhile time.process_time() < 0.15: pass"
 
 
 @pytest.fixture
 def own_slice() -> Iterator[Path]:
-    mount = unified_root()
-    with cgroup(mount / f"perfkeep-test-{os.getpid()}.slice") as path:
+    with cgroup(".slice") as path:
         yield path
 
 
 def spin_in(path: Path) -> int:
     """Returns the pid of a process that has run there."""
-    script = 'echo $$ >"$0/cgroup.procs" && echo $$ && exec /usr/bin/python3 -c "$1"'
-    return int(run("sh", "-c", script, path, SPIN).stdout)
+    return int(run(*inside(path), "/usr/bin/python3", "-c", SPIN).stdout)
 
 
 def sampled_pids(daemon: Daemon, session: str) -> set[int]:
@@ -49,27 +37,27 @@ def test_a_unit_is_followed_across_its_restarts(daemon: Daemon, own_slice: Path)
     unit = own_slice / f"{UNIT}.service"
     assert "not running" in daemon("start", "early", "--unit", UNIT, *options).stderr
     daemon("start", "slice", "--unit", own_slice.name, *options)
-    with cgroup(unit):
+    with cgroup_at(unit):
         assert "not running" not in daemon("start", "late", "--unit", UNIT, *options).stderr
-        inside = {spin_in(unit)}
-    with cgroup(unit):
-        inside.add(spin_in(unit))
-    with cgroup(unit), cgroup(unit / "worker") as below:
-        inside.add(spin_in(below))
+        members = {spin_in(unit)}
+    with cgroup_at(unit):
+        members.add(spin_in(unit))
+    with cgroup_at(unit), cgroup_at(unit / "worker") as below:
+        members.add(spin_in(below))
     outside = set()
     for name in (f"my-{UNIT}.service", f"{UNIT}.service2", f"{UNIT}.scope"):
-        with cgroup(own_slice / name) as other:
+        with cgroup_at(own_slice / name) as other:
             outside.add(spin_in(other))
 
     daemon("rotate", "early")
     assert daemon.status("early")["other_units"] > 0
-    assert sampled_pids(daemon, "early") == sampled_pids(daemon, "late") == inside
-    assert sampled_pids(daemon, "slice") == inside | outside
+    assert sampled_pids(daemon, "early") == sampled_pids(daemon, "late") == members
+    assert sampled_pids(daemon, "slice") == members | outside
 
 
 def test_sessions_wait_for_their_cgroup(tmp_path: Path, own_slice: Path) -> None:
     late, name = own_slice / "late", f"{own_slice.name}/late"
-    with running_daemon(tmp_path) as daemon, cgroup(late):
+    with running_daemon(tmp_path) as daemon, cgroup_at(late):
         daemon("start", "by-hand", "-G", name, "-F", 999)
     config = f"[session configured]\ncgroup = {name}\nfrequency = 999\n"
     with running_daemon(tmp_path, config=config) as daemon:
@@ -78,7 +66,7 @@ def test_sessions_wait_for_their_cgroup(tmp_path: Path, own_slice: Path) -> None
             assert daemon.status(session)["state"] == "failed"
             assert "cannot open the cgroup" in daemon.status(session)["error"]
             assert "remedy" in daemon("status", session).stdout
-        with cgroup(late):
+        with cgroup_at(late):
             wait_for(
                 lambda: all(daemon.status(s)["state"] == "recording" for s in sessions), "retries"
             )

@@ -15,11 +15,9 @@ import pytest
 from harness.cgroups import cgroup, inside
 from harness.daemon import Daemon, running_daemon
 from harness.perf import Perf, Sample
-from harness.programs import PIPES, Workload, background, gated_shell, run, wait_for
+from harness.programs import EVERY_FAULT, PIPES, Workload, background, gated_shell, run, wait_for
 
 pytestmark = pytest.mark.root
-
-EVERY_FAULT = ("-e", "page-faults", "-c", 1)
 
 
 def touches(samples: list[Sample]) -> list[Sample]:

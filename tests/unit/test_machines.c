@@ -7,6 +7,7 @@
 #include "capture/sampling_trial.h"
 #include "event/catalog.h"
 #include "event/counter_plan.h"
+#include "event/host_load.h"
 #include "machine_model.h"
 #include "testing.h"
 
