@@ -9,6 +9,7 @@ from typing import Iterator
 
 from bench import recorders
 from bench.figures import Figure, Row
+from bench.inherited_maps import without_inherited_maps
 from harness.perf import Perf
 from harness.programs import FRAME_POINTERS, SOURCE, background, compile_workload, run
 
@@ -111,6 +112,8 @@ def whole_percent(reader: Perf, files: list[Path]) -> float:
     """Judged alike for both, by what perf prints: of user stacks, those that reach the start."""
     starts = {"_start", "_dl_start_user", "__libc_start_main", "__libc_start_main_impl"}
     starts |= {"__clone", "clone", "__clone3", "clone3"}
+    if reader.symbols is None:  # perf's own recording
+        files = [without_inherited_maps(file) for file in files]
     stacks = [
         {symbol.partition("@")[0].removeprefix("__GI_") for symbol in sample.symbols}
         for sample in reader.samples(*files)
