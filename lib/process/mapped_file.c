@@ -84,9 +84,18 @@ static void finish_search(struct work *work)
 	struct search *search = container_of(work, struct search, work);
 	struct mapped_file *file = search->file;
 
+	if (search->found_fd < 0 && file->next_pid) {
+		search->pid = file->next_pid;
+		search->where = file->next_where;
+		search->where.path = search->path;
+		file->next_pid = 0;
+		work_queue_submit(search->table->binaries.loaders, work);
+		return;
+	}
 	if (search->found_fd >= 0 &&
 	    (!file->binary || file_stamp_same_content(&file->binary->stamp, &search->stamp)))
 		attach(search->table, file, &search->stamp, take_fd(search->found_fd), search->pid);
+	file->next_pid = 0;
 	end_search(search->table, file);
 	discard_search(work);
 }
@@ -207,6 +216,20 @@ static void take_hold(struct mapped_file_table *table, struct mapped_file *file,
 	}
 }
 
+/* The first process to map it may be gone by the time that we hear of it, and a later one not. */
+static void search_again(struct mapped_file_table *table, struct mapped_file *file, uint32_t pid,
+			 struct file_locator where)
+{
+	where.path = file->path;
+	where.mapped_ns = file->mapped_ns;
+	if (file->searching) {
+		file->next_pid = pid;
+		file->next_where = where;
+	} else if (may_pin(&table->binaries)) {
+		start_search(table, file, pid, &where);
+	}
+}
+
 /* If it was let go without having been sampled. Many libraries never are, hence the limit. */
 static bool needs_another_hold(const struct mapped_file *file)
 {
@@ -246,6 +269,8 @@ struct mapped_file *mapped_file_get(struct mapped_file_table *table, uint32_t pi
 			take_hold(table, file, pid, *where);
 	} else if (where->inode && needs_another_hold(file)) {
 		take_hold(table, file, pid, *where);
+	} else if (where->inode && file->has_content && !file->binary) {
+		search_again(table, file, pid, *where);
 	}
 	if (file->binary && file->binary->pin_fd >= 0)
 		file->binary->pinned_by = pid;
@@ -307,6 +332,9 @@ enum mapped_file_state mapped_file_load(struct mapped_file_table *table, struct 
 		mapping->searched = true;
 		start_search(table, file, pid, &where);
 	}
+	/* Records that came with the first of this file may yet tell of a process that has it. */
+	if (!binary && file->checked_ns == table->binaries.now_ns)
+		return MAPPED_FILE_PENDING;
 	return file->searching ? pending_since(table, file->searched_ns) : MAPPED_FILE_MISSING;
 }
 

@@ -20,6 +20,9 @@ struct mapped_file {
 	struct binary *binary; /* a reference, once it is found */
 	uint64_t mapped_ns; /* first, since the epoch */
 	uint64_t checked_ns, searched_ns;
+	/* The latest process to map it during a search: the one to try if that fails. Or 0. */
+	uint32_t next_pid;
+	struct file_locator next_where;
 	struct mapped_file *prev, *next;
 	UT_hash_handle hh;
 

@@ -3,6 +3,7 @@
 
 import os
 import shutil
+import signal
 import stat
 import struct
 from pathlib import Path
@@ -10,9 +11,11 @@ from typing import Callable
 
 import pytest
 
+from harness.daemon import Daemon
 from harness.names import Recorder, assert_named, leaves, let_run, started
 from harness.perf import Perf
 from harness.programs import PERFKEEP, compile_workload, run
+from harness.stacks import Stack
 
 pytestmark = pytest.mark.root
 
@@ -101,6 +104,30 @@ def test_containers_exit_before_the_report(
     assert "onhost" not in leaves(samples, "inside")
     # Of many short lives, a loaded machine may miss some.
     assert_named(samples, "inside", share=0.8 if count == 1 else 0.4)
+
+
+@pytest.mark.parametrize("survivor", [True, False])
+def test_a_container_process_that_is_gone_when_it_is_heard_of(
+    daemon: Daemon, build: Build, tmp_path: Path, survivor: bool
+) -> None:
+    """A later process with the same file makes up for it. Without one, the miss is counted."""
+    program, directory = build("early"), tmp_path / "bin"
+    directory.mkdir()
+    script = "mount -t tmpfs none $1; cp $2 $1/app; $1/app early 80 >/dev/null; exec $3 late 0"
+    last = directory / "app" if survivor else build("late")
+    daemon("start", "test", "-F199", "-m8M", "-p", os.getpid())
+    daemon.process.send_signal(signal.SIGSTOP)
+    with started("unshare", "--mount", "sh", "-ec", script, "sh", directory, program, last):
+        daemon.process.send_signal(signal.SIGCONT)
+        daemon("pause", "test")
+
+    samples = daemon.perf.samples(*daemon.segments("test"))
+    if survivor:
+        assert_named(samples, "early")
+        assert all("main" in s.symbols for s in samples if s.symbols[:1] == ["early"])
+    else:
+        assert "early" not in leaves(samples, "early")
+        assert daemon.status("test")["unnamed"] >= leaves(samples, "early")["[unknown]"] > 0
 
 
 @pytest.mark.parametrize("privileged", [True, False])
@@ -195,7 +222,9 @@ def test_plt_stubs_are_named(session: Recorder, build: Build, linker: str) -> No
     program = build("caller", "-DCALL_LIBRARY", "-fno-builtin", f"-fuse-ld={linker}", "-s")
     with session.watching():
         run(program, "caller", 150)
-    stubs = {name for name in leaves(session.samples(), "caller") if "@plt" in name}
+    samples = session.samples()
+    stubs = {name for name in leaves(samples, "caller") if "@plt" in name}
+    assert all(Stack.of(s).whole for s in samples if s.symbols[:1] == ["labs@plt"])
     assert "labs@plt" in stubs and stubs <= {"labs@plt", "clock@plt", "puts@plt", "fflush@plt"}
 
 

@@ -2,10 +2,12 @@
 """Stacks of programs without frame pointers: whole, or marked as cut, and never invented."""
 
 import platform
+import re
 import shutil
 from pathlib import Path
 
 import pytest
+from harness.perf import Perf
 from harness.programs import SOURCE, WORKLOADS, compile_workload, run
 from harness.stacks import Stack, Steps, assert_equal_to_eu_stack, record_stacks, stacks_in
 
@@ -82,6 +84,7 @@ def test_vdso_reaches_main(shapes: Path, tmp_path: Path) -> None:
 
     assert inside and all(stack.whole for stack in inside)
     assert {frames[-2:] for frames in own_frames(inside)} == {("shape_vdso", "main")}
+    assert "__vdso_clock_gettime" in {s.symbols[0].replace("kernel", "vdso") for s in inside}
 
 
 def test_stack_deeper_than_the_copy_is_marked(shapes: Path, tmp_path: Path) -> None:
@@ -124,6 +127,15 @@ def test_a_gap_in_the_copy_is_mended(
 
     assert own_frames(stacks[:first_whole]) <= {("spin", "burn", *inner)}
     assert_whole(stacks[first_whole:], "spin", "burn", *inner, *outer)
+
+
+def test_a_stack_that_was_read_is_not_stored(shapes: Path, tmp_path: Path) -> None:
+    """The arguments lie just above main(), so the read takes them in."""
+    record_until_whole(tmp_path, 400, shapes, "altstack", "--password=hunter2-on-stack")
+    dump = Perf()("report", "-D", "-i", tmp_path / "stacks.perf.data")
+    stored = bytes.fromhex("".join(re.findall(r"(?m)^\.  [0-9a-f]{4}: ((?: [0-9a-f]{2})+)", dump)))
+
+    assert b"shapes" in stored and b"hunter2" not in stored
 
 
 def test_like_signals_are_not_given_each_others_callers(shapes: Path, tmp_path: Path) -> None:
