@@ -5,6 +5,7 @@ of it. So it cannot unwind through a C library that lies above an ancestor's, an
 stacks goes by where address randomisation put the first shell's. This takes that luck away.
 """
 
+import itertools
 import struct
 import subprocess
 from pathlib import Path
@@ -13,6 +14,7 @@ from typing import Iterator
 DATA_SECTION_AT, FEATURES_AT, FEATURES_BYTES, SECTION_BYTES = 40, 72, 32, 16
 FORK, FINISHED_ROUND, COMPRESSED = 7, 68, 81
 MISC_FORK_EXEC = 1 << 13  # the child is to start without mappings
+EMPTY_LAST_BLOCK = b"\1\0\0"
 HEADER = struct.Struct("IHH")
 
 
@@ -30,12 +32,11 @@ def without_inherited_maps(file: Path) -> Path:
     start, size = struct.unpack_from("QQ", content, DATA_SECTION_AT)
     outer = list(records(content[start : start + size]))
     packed = b"".join(record[HEADER.size :] for kind, record in outer if kind == COMPRESSED)
-    # perf never ends its frame, of which zstd complains once it has written everything.
-    unpacked = subprocess.run(["zstd", "-dc"], input=packed, capture_output=True).stdout
-    assert unpacked
+    frame = packed + EMPTY_LAST_BLOCK  # perf never ends it
+    unpacked = subprocess.check_output(["zstd", "-dc"], input=frame)
 
     data = bytearray()
-    for kind, record in *outer, *records(unpacked):
+    for kind, record in itertools.chain(outer, records(unpacked)):
         if kind == FORK:
             data += HEADER.pack(kind, MISC_FORK_EXEC, len(record)) + record[HEADER.size :]
         elif kind not in (COMPRESSED, FINISHED_ROUND):
@@ -47,5 +48,6 @@ def without_inherited_maps(file: Path) -> Path:
     head = bytearray(content + bytes(-len(content) % 8))
     struct.pack_into("QQ", head, DATA_SECTION_AT, len(head), len(data))
     copy = file.with_name("unpacked.data")
-    copy.write_bytes(head + data + table)
+    with copy.open("wb") as output:
+        output.writelines([head, data, table])
     return copy
