@@ -27,6 +27,7 @@ libperfkeep_a_SOURCES += \
 	lib/base/macros.h \
 	lib/base/quantity.c \
 	lib/base/quantity.h \
+	lib/base/radix_sort.h \
 	lib/base/resident.c \
 	lib/base/resident.h \
 	lib/base/text.c \
@@ -35,5 +36,6 @@ libperfkeep_a_SOURCES += \
 	lib/base/thread.h \
 	lib/base/untrusted_file.c \
 	lib/base/untrusted_file.h \
+	lib/base/warm.h \
 	lib/base/work_queue.c \
 	lib/base/work_queue.h

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/macros.h"
+#include "base/warm.h"
 #include "capture/records.h"
 
 #define TIME_WORD (offsetof(struct sample_head, time_ns) / 8)
@@ -12,6 +12,7 @@
 /* The kernel wrote the ring on another CPU, so each line is a miss unless it is asked for early. */
 #define PREFETCH_BYTES 2048
 #define STACK_PREFETCH_BYTES 2048
+#define FORESEEN_COPIES 16
 
 /* One ring's progress through a sweep. */
 struct reader {
@@ -21,7 +22,7 @@ struct reader {
 	uint64_t due; /* the head when the sweep began */
 	uint64_t end; /* the head a moment later */
 	uint64_t released;
-	uint64_t glanced;
+	uint64_t glanced, foreseen;
 };
 
 /* The readers that have a record, the earliest first. */
@@ -62,12 +63,20 @@ void ring_merge_free(struct ring_merge *merge)
 }
 
 /* The CPU cannot foresee the leap to the next copy, whose length is at its far end. */
-static _always_inline_ void prefetch_stack_copy(const struct ring *ring, uint64_t position,
-						size_t size)
+static _always_inline_ void prefetch_stack_copy(struct reader *reader, size_t size)
 {
-	__builtin_prefetch(ring_at(ring, position + size - 16));
-	for (size_t offset = 0; offset < STACK_PREFETCH_BYTES; offset += 64)
-		__builtin_prefetch(ring_at(ring, position + offset));
+	uint64_t next = reader->position + size;
+
+	/* Each copy lies in other pages, and the CPU can look up several of those at once. */
+	if (next >= reader->foreseen) {
+		reader->foreseen = MIN(next + FORESEEN_COPIES * size, reader->end);
+		for (uint64_t at = next; at < reader->foreseen; at += size) {
+			__builtin_prefetch(ring_at(reader->ring, at));
+			__builtin_prefetch(ring_at(reader->ring, at + 4 * KIB));
+		}
+	}
+	__builtin_prefetch(ring_at(reader->ring, next + size - 16));
+	warm_soon(ring_at(reader->ring, next), STACK_PREFETCH_BYTES);
 }
 
 /* Finds the time of the reader's next record. False if it has none. */
@@ -95,7 +104,7 @@ static inline bool peek(struct ring_merge *merge, struct reader *reader)
 	}
 	reader->time_ns = *(const uint64_t *)ring_at(reader->ring, reader->position + time_offset);
 	if (unlikely(header->size > STACK_PREFETCH_BYTES) && left >= 2 * (uint64_t)header->size)
-		prefetch_stack_copy(reader->ring, reader->position + header->size, header->size);
+		prefetch_stack_copy(reader, header->size);
 	return true;
 }
 

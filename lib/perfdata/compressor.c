@@ -5,11 +5,12 @@
 #include <string.h>
 
 #include "base/macros.h"
+#include "base/warm.h"
 #include "perfdata/format.h"
 #include "perfdata/word_matcher.h"
 
-/* One frame. A longer one finds more repeats, and costs as much memory once it has filled. */
-#define WINDOW_LOG 22
+/* One frame. Four times as much would save 6% of the bytes, but outgrow the CPU's caches. */
+#define WINDOW_LOG 20
 #define WINDOW_BYTES (UINT64_C(1) << WINDOW_LOG)
 /* perf fails on a record that does not complete a block, so even noise must fit in one. */
 #define BLOCK_BYTES (60 * KIB)
@@ -18,6 +19,8 @@
 /* Several blocks at a time, since the first finds every cache cold. */
 #define FLUSH_BYTES (2 * MATCHED_BLOCK_BYTES - 2 * KIB)
 #define LARGEST_RECORD_BYTES (64 * KIB)
+/* Matching a byte in a cold window costs as much as warming this many. */
+#define WARMING_RATIO 32
 
 static int configure(struct compressor *c)
 {
@@ -108,6 +111,15 @@ static void compress_block(struct compressor *c, size_t end, ZSTD_EndDirective d
 	c->out->size += out.pos;
 }
 
+static void prepare_matcher(struct compressor *c, size_t used)
+{
+	if (!is_flood(c) && used - c->flushed > c->flushed / WARMING_RATIO) {
+		warm_now(c->matcher->table, sizeof(c->matcher->table));
+		warm_now(c->window, used);
+	}
+	c->matcher->n_look_ups = c->matcher->n_matches = 0;
+}
+
 void compressor_flush(struct compressor *c)
 {
 	size_t used = c->next - c->window;
@@ -122,7 +134,7 @@ void compressor_flush(struct compressor *c)
 	}
 
 	if (c->matcher && c->flushed < used)
-		c->matcher->n_look_ups = c->matcher->n_matches = 0;
+		prepare_matcher(c, used);
 	while (c->flushed < used) {
 		size_t end =
 			c->matcher ?

@@ -101,6 +101,13 @@ size_t word_matcher_find(struct word_matcher *m, size_t from, size_t limit)
 		}
 
 		length = count_equal(words, i, end, distance);
+		/* A record's header matched the latest of its size, but this match has it too. */
+		if (i == covered && count && i >= distance + 2 &&
+		    out[count - 1].matchLength == 16 && out[count - 1].litLength == 0 &&
+		    count_equal(words, i - 2, i, distance) == 2) {
+			count--;
+			covered -= 2;
+		}
 		for (first = MAX(covered, distance);
 		     i > first && words[i - 1] == words[i - 1 - distance]; i--)
 			length++;

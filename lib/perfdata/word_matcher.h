@@ -12,7 +12,7 @@
 #include <stdint.h>
 #include <zstd.h>
 
-#define WORD_MATCHER_TABLE_BITS 16
+#define WORD_MATCHER_TABLE_BITS 15
 /* The most that a block's sequences and literals can come to. Its code tables are on top. */
 #define WORD_MATCHER_BUDGET_BYTES 61440
 #define SEQUENCE_MAX_BYTES 10 /* three codes and their extra bits */

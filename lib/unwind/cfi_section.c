@@ -4,6 +4,7 @@
 #include <dwarf.h>
 #include <stdlib.h>
 
+#include "base/warm.h"
 #include "unwind/leb128.h"
 
 enum {
@@ -14,6 +15,7 @@ enum {
 /* These bound the time of one search. GCC's own longest function has 20 KB of rules. */
 #define MAX_INSTRUCTION_BYTES (64 * KIB)
 #define MAX_CIE_BYTES 256
+#define NEARBY_ENTRIES_BYTES 384
 
 static const unsigned char elf_identity[EI_NIDENT] = {
 	[EI_CLASS] = ELFCLASS64,
@@ -152,10 +154,20 @@ int cfi_section_index(struct cfi_section *section, const struct code_layout *lay
 	return range_index_seal(&section->functions);
 }
 
+/* Neighbouring functions mostly have neighbouring entries, so both cache misses can overlap. */
+static const struct range *find_function(const struct cfi_section *section, uint32_t position)
+{
+	if (!section->functions.count)
+		return NULL;
+	warm_soon((char *)section->data.d_buf + range_index_guess(&section->functions, position),
+		  NEARBY_ENTRIES_BYTES);
+	return range_index_find(&section->functions, position);
+}
+
 bool cfi_section_find(struct cfi_section *section, uint32_t position, size_t *effort,
 		      struct cfi_row *ret)
 {
-	const struct range *range = range_index_find(&section->functions, position);
+	const struct range *range = find_function(section, position);
 	const Dwarf_CIE *cie = &section->cie;
 	struct function_entry function;
 	Dwarf_CFI_Entry entry;

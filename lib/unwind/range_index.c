@@ -5,13 +5,11 @@
 #include <stdlib.h>
 
 #include "base/array.h"
-#include "base/macros.h"
+#include "base/radix_sort.h"
+#include "base/warm.h"
 
-enum {
-	RANGES_PER_BLOCK = 4,
-	RADIX_BITS = 11,
-	RADIX = 1 << RADIX_BITS
-};
+#define MAX_WARMED_BYTES (256 * KIB)
+#define RANGES_PER_BLOCK 4
 
 int range_index_add(struct range_index *index, struct range range)
 {
@@ -22,28 +20,13 @@ int range_index_add(struct range_index *index, struct range range)
 	return r;
 }
 
-static void sort_by_digit(const struct range *from, struct range *to, size_t count, unsigned shift)
-{
-	uint32_t next[RADIX + 1] = {};
-
-	for (size_t i = 0; i < count; i++)
-		next[(from[i].start >> shift) % RADIX + 1]++;
-	for (size_t digit = 1; digit < RADIX; digit++)
-		next[digit] += next[digit - 1];
-	for (size_t i = 0; i < count; i++)
-		to[next[(from[i].start >> shift) % RADIX]++] = from[i];
-}
-
-/* A radix sort, since qsort() would take longer than all the rest of loading a large program. */
 static int sort_and_trim(struct range_index *index)
 {
 	struct range *sorted = reallocarray(NULL, index->count, sizeof(*sorted));
 	if (!sorted)
 		return -ENOMEM;
 
-	sort_by_digit(index->ranges, sorted, index->count, 0);
-	sort_by_digit(sorted, index->ranges, index->count, RADIX_BITS);
-	sort_by_digit(index->ranges, sorted, index->count, 2 * RADIX_BITS);
+	radix_sort_into(sorted, index->ranges, index->count, sizeof(*sorted));
 	free(index->ranges);
 	index->ranges = sorted;
 	index->capacity = index->count;
@@ -73,9 +56,26 @@ int range_index_seal(struct range_index *index)
 		while (before < index->count &&
 		       index->ranges[before].start < (uint64_t)block << index->block_shift)
 			before++;
-		index->blocks[block] = before;
+		index->blocks[block] =
+			(struct range_block){ before, index->ranges[MAX(before, 1) - 1].value };
 	}
 	return 0;
+}
+
+static const struct range_block *find_block(const struct range_index *index, uint32_t address)
+{
+	return &index->blocks[MIN((uint64_t)address >> index->block_shift, index->block_count - 1)];
+}
+
+uint32_t range_index_guess(const struct range_index *index, uint32_t address)
+{
+	return index->block_count ? find_block(index, address)->first_value : 0;
+}
+
+void range_index_warm(const struct range_index *index)
+{
+	if (index->block_count * sizeof(*index->blocks) <= MAX_WARMED_BYTES)
+		warm_now(index->blocks, index->block_count * sizeof(*index->blocks));
 }
 
 const struct range *range_index_find(const struct range_index *index, uint32_t address)
@@ -83,9 +83,10 @@ const struct range *range_index_find(const struct range_index *index, uint32_t a
 	if (!index->block_count)
 		return NULL;
 
-	size_t block = MIN((uint64_t)address >> index->block_shift, index->block_count - 1);
-	size_t low = index->blocks[block], high = index->blocks[block + 1];
+	const struct range_block *block = find_block(index, address);
+	size_t low = block[0].n_before, high = block[1].n_before;
 
+	warm_soon(index->ranges + MAX(low, 1) - 1, 2 * CACHE_LINE_BYTES);
 	while (low < high) {
 		size_t middle = (low + high) / 2;
 

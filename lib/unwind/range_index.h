@@ -10,11 +10,16 @@ struct range {
 	uint32_t value;
 };
 
+/* A stretch of addresses, with a few ranges in it. */
+struct range_block {
+	uint32_t n_before; /* ranges that start before it */
+	uint32_t first_value; /* of the last of those */
+};
+
 struct range_index {
 	struct range *ranges; /* in order, once sealed */
 	size_t count, capacity;
-	/* For each block of addresses, how many ranges start before it. Saves cache misses. */
-	uint32_t *blocks;
+	struct range_block *blocks; /* they save cache misses */
 	size_t block_count;
 	unsigned block_shift;
 };
@@ -24,5 +29,9 @@ int range_index_add(struct range_index *index, struct range range);
 int range_index_seal(struct range_index *index);
 /* NULL if there is none. Of ranges that overlap, only the last to start is seen. */
 const struct range *range_index_find(const struct range_index *index, uint32_t address);
+/* The value of a range shortly before the address, or 0. It costs one cache miss less. */
+uint32_t range_index_guess(const struct range_index *index, uint32_t address);
+/* Before many searches. */
+void range_index_warm(const struct range_index *index);
 size_t range_index_size_bytes(const struct range_index *index);
 void range_index_done(struct range_index *index);

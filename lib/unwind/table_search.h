@@ -18,6 +18,8 @@ struct unwind_table;
 
 /* Never zero, and not given to a second table until four billion more have been made. */
 uint32_t unwind_table_serial(const struct unwind_table *table);
+/* Before many searches. Does nothing more for a batch that it has seen. */
+void unwind_table_warm(struct unwind_table *table, uint32_t batch);
 struct frame_rule unwind_table_find_rule(struct unwind_table *table, uint64_t file_offset,
 					 bool is_call, size_t *effort);
 /* False where the rule does not come from DWARF. The row borrows from the table. */

@@ -20,7 +20,7 @@ DEFINE_CLEANUP(struct unwind_table *, unwind_table_free)
 
 /* The sources of rules, in the order in which they are asked. */
 struct unwind_table {
-	uint32_t serial;
+	uint32_t serial, warmed_batch;
 	const struct architecture *arch;
 	struct code_layout layout;
 	struct go_frames go;
@@ -174,6 +174,13 @@ void unwind_table_free(struct unwind_table *table)
 uint32_t unwind_table_serial(const struct unwind_table *table)
 {
 	return table->serial;
+}
+
+void unwind_table_warm(struct unwind_table *table, uint32_t batch)
+{
+	if (table->warmed_batch != batch)
+		range_index_warm(&table->eh_frame.functions);
+	table->warmed_batch = batch;
 }
 
 static bool find_row(struct unwind_table *table, uint32_t position, size_t *effort,

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/auxv.h>
 
+#include "base/warm.h"
 #include "unwind/cfi_row.h"
 #include "unwind/frame_step.h"
 #include "unwind/narrow_walk.h"
@@ -28,7 +29,8 @@ struct cached_rule {
 struct unwinder {
 	const struct architecture *arch;
 	uint64_t address_mask; /* takes the signature off a return address */
-	_Alignas(64) struct cached_rule cache[1 << CACHE_BITS];
+	uint32_t batch; /* of walks, each begun by unwinder_warm() */
+	_Alignas(CACHE_LINE_BYTES) struct cached_rule cache[1 << CACHE_BITS];
 };
 
 struct walk {
@@ -96,10 +98,10 @@ void unwinder_free(struct unwinder *unwinder)
 	free(unwinder);
 }
 
-void unwinder_warm(const struct unwinder *unwinder)
+void unwinder_warm(struct unwinder *unwinder)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(unwinder->cache); i += CACHE_WAYS)
-		(void)*(const volatile uint64_t *)&unwinder->cache[i].key;
+	warm_now(unwinder->cache, sizeof(unwinder->cache));
+	unwinder->batch++;
 }
 
 /* A return address may lie past the end of its function, so the call stands for it. */
@@ -169,9 +171,12 @@ static struct frame_rule walk_find_rule(struct walk *walk)
 	size_t slot = key * UINT64_C(0x9e3779b97f4a7c15) >> (64 - CACHE_BITS);
 	struct cached_rule *ways = &walk->unwinder->cache[slot - slot % CACHE_WAYS];
 
-	for (size_t i = 0; i < CACHE_WAYS; i++)
-		if (ways[i].key == key)
-			return ways[i].rule;
+	/* Without a branch for each way, which the CPU could not foresee. */
+	size_t way = (ways[1].key == key) + 2 * (ways[2].key == key) + 3 * (ways[3].key == key);
+
+	if (likely(ways[way].key == key))
+		return ways[way].rule;
+	unwind_table_warm(table, walk->unwinder->batch);
 
 	/* A sampled address seldom comes again, so it takes the place that is next to go. */
 	struct cached_rule *place = is_call ? ways : ways + CACHE_WAYS - 1;
@@ -365,13 +370,7 @@ static size_t walk_count_standing(const struct walk *walk, enum walk_end end)
 /* The copy is in no cache of this CPU, and each step would otherwise wait for its line in turn. */
 static _always_inline_ void prefetch_stack(const struct unwind_input *input)
 {
-	enum {
-		LINE_BYTES = 64,
-		REACH_BYTES = 2048
-	};
-
-	for (size_t offset = 0; offset < MIN(input->stack_size, REACH_BYTES); offset += LINE_BYTES)
-		__builtin_prefetch(input->stack + offset);
+	warm_soon(input->stack, MIN(input->stack_size, 2 * KIB));
 }
 
 enum unwind_result unwinder_walk(struct unwinder *unwinder, const struct unwind_input *input,

@@ -66,7 +66,7 @@ struct unwinder *unwinder_new(void);
 struct unwinder *unwinder_new_for(const struct architecture *arch, unsigned address_bits);
 void unwinder_free(struct unwinder *unwinder);
 /* Before many walks: reading the rule cache in one go beats missing it frame by frame. */
-void unwinder_warm(const struct unwinder *unwinder);
+void unwinder_warm(struct unwinder *unwinder);
 
 /* Fills frames, leaf first, as the kernel would: the sampled address, then return addresses. */
 enum unwind_result unwinder_walk(struct unwinder *unwinder, const struct unwind_input *input,
