@@ -27,6 +27,7 @@ enum {
 	POLL_LOADERS,
 	POLL_ARCHIVIST,
 	POLL_JIT_NAMES,
+	POLL_TARGET,
 	POLL_RINGS
 };
 
@@ -36,6 +37,20 @@ static uint64_t sweep_deadline_ns(const struct recording *r)
 
 	deadline_ns = MIN(deadline_ns, counting_deadline_ns(&r->counting));
 	return r->request.active ? deadline_ns : MIN(deadline_ns, r->timers.end_ns);
+}
+
+/* Each descriptor costs every wake-up a few cache misses. Only a request waits for the archive. */
+static void choose_what_to_hear(struct recording *r)
+{
+	const struct context *context = &r->pipeline->context;
+	struct work_queue *loaders = context->files.binaries.loaders;
+	bool asked = r->request.active;
+
+	r->polled[POLL_REQUEST].fd = asked ? -1 : r->request_fd;
+	r->polled[POLL_TARGET].fd = asked ? -1 : target_exit_fd(&r->target);
+	r->polled[POLL_LOADERS].fd = work_queue_pending(loaders) ? work_queue_fd(loaders) : -1;
+	r->polled[POLL_ARCHIVIST].fd = asked ? work_queue_fd(context->archivist.queue) : -1;
+	r->polled[POLL_JIT_NAMES].fd = asked ? jit_names_fd(context->processes.jit_names) : -1;
 }
 
 static void sleep_until_needed(struct recording *r)
@@ -48,7 +63,7 @@ static void sleep_until_needed(struct recording *r)
 
 	for (size_t i = 0; i < n_cpus; i++)
 		r->polled[POLL_RINGS + i].fd = hears_samples ? r->rings->fds[i] : -1;
-	r->polled[POLL_JIT_NAMES].events = r->request.active ? POLLIN : 0;
+	choose_what_to_hear(r);
 	ppoll(r->polled, POLL_RINGS + n_cpus * (r->pacer.sideband_muted ? 1 : 2), &timeout, NULL);
 }
 
@@ -63,12 +78,12 @@ static void begin_request(struct recording *r, enum recording_request kind, bool
 	r->request.by_caller = by_caller;
 	r->request.kind = kind;
 	r->request.since_ns = perf_clock_now_ns();
-	r->polled[POLL_REQUEST].events = 0;
 }
 
 static bool has_run_its_course(struct recording *r)
 {
-	return perf_clock_now_ns() >= r->timers.end_ns || target_is_gone(&r->target) ||
+	return perf_clock_now_ns() >= r->timers.end_ns ||
+	       (r->polled[POLL_TARGET].revents && target_is_gone(&r->target)) ||
 	       (r->segmenter.config.single_file && r->segmenter.state == SEGMENTER_FAILED);
 }
 
@@ -237,7 +252,6 @@ static void finish_request(struct recording *r, uint64_t done_ns, uint64_t now_n
 		return;
 	carry_out(r, r->request.kind);
 	r->request.active = false;
-	r->polled[POLL_REQUEST].events = POLLIN;
 	publish_status(r);
 
 	pthread_mutex_lock(&r->lock);
@@ -335,7 +349,6 @@ static void *drain(void *argument)
 
 int drain_start(struct recording *r, struct error *err)
 {
-	const struct context *context = &r->pipeline->context;
 	uint64_t now_ns = perf_clock_now_ns(), duration_ns = r->setup.options->duration_ns;
 	size_t n_cpus = r->rings->n_cpus;
 	int result;
@@ -346,10 +359,7 @@ int drain_start(struct recording *r, struct error *err)
 	r->polled = calloc(POLL_RINGS + 2 * n_cpus, sizeof(*r->polled));
 	if (!r->polled)
 		return error_oom(err);
-	r->polled[POLL_REQUEST].fd = r->request_fd;
-	r->polled[POLL_LOADERS].fd = work_queue_fd(context->files.binaries.loaders);
-	r->polled[POLL_ARCHIVIST].fd = work_queue_fd(context->archivist.queue);
-	r->polled[POLL_JIT_NAMES].fd = jit_names_fd(context->processes.jit_names);
+
 	for (size_t i = n_cpus; i < 2 * n_cpus; i++)
 		r->polled[POLL_RINGS + i].fd = r->rings->fds[i];
 	for (size_t i = 0; i < POLL_RINGS + 2 * n_cpus; i++)

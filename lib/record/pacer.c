@@ -39,7 +39,7 @@ void pacer_note_sweep(struct pacer *pacer, double fullness, uint64_t now_ns)
 	if (elapsed_ns > span_ns / 8)
 		busy = fullness * (double)span_ns > (double)elapsed_ns / 2;
 	pacer->swept_ns = now_ns;
-	pacer->sweep_at_ns = busy ? now_ns + span_ns * 3 / 5 : UINT64_MAX;
+	pacer->sweep_at_ns = busy ? now_ns + span_ns * 2 / 3 : UINT64_MAX;
 }
 
 void pacer_note_inflow(struct pacer *pacer, double share, uint64_t now_ns)

@@ -185,11 +185,15 @@ int target_resolve(struct target *target, const struct recording_options *option
 	return 0;
 }
 
+int target_exit_fd(const struct target *target)
+{
+	return target->n_pid_fds > 0 ? target->pid_fds[target->n_pid_fds - 1] : -1;
+}
+
 bool target_is_gone(struct target *target)
 {
 	while (target->n_pid_fds > 0) {
-		struct pollfd last = { .fd = target->pid_fds[target->n_pid_fds - 1],
-				       .events = POLLIN };
+		struct pollfd last = { .fd = target_exit_fd(target), .events = POLLIN };
 
 		if (poll(&last, 1, 0) <= 0)
 			return false;

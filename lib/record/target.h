@@ -23,6 +23,8 @@ int target_resolve(struct target *target, const struct recording_options *option
 		   struct error *err);
 /* Lists the processes' threads again. Returns whether any is new. */
 bool target_refresh_threads(struct target *target, const struct recording_options *options);
+/* Becomes readable when it is worth asking target_is_gone(). -1 if it never is. */
+int target_exit_fd(const struct target *target);
 /* Whether processes were asked for and all of them have exited. */
 bool target_is_gone(struct target *target);
 void target_done(struct target *target);
