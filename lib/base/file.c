@@ -140,23 +140,34 @@ int file_replace(int dir_fd, const char *path, const void *bytes, size_t size, m
 	return file_replace_with(dir_fd, path, write_span, &span, mode);
 }
 
+static int make_directory(int dir_fd, const char *path, mode_t mode)
+{
+	return mkdirat(dir_fd, path, mode) < 0 && errno != EEXIST ? negative_errno() : 0;
+}
+
+/* From the far end, as most of the parents are usually there. */
+static int make_with_parents(int dir_fd, char *path, mode_t mode)
+{
+	const char *end = path + strlen(path);
+	char *slash;
+	int r;
+
+	while ((r = make_directory(dir_fd, path, mode)) == -ENOENT && (slash = strrchr(path, '/')))
+		*slash = '\0';
+	for (char *cut; r == 0 && (cut = path + strlen(path)) < end;) {
+		*cut = '/';
+		r = make_directory(dir_fd, path, mode);
+	}
+	return r;
+}
+
 int directory_create(int dir_fd, const char *path, mode_t mode)
 {
-	_cleanup_free_ char *parent = strdup(path);
-	int fd;
+	_cleanup_free_ char *copy = strdup(path);
+	int fd, r = copy ? make_with_parents(dir_fd, copy, mode) : -ENOMEM;
 
-	if (!parent)
-		return -ENOMEM;
-	for (char *end = parent; *end;) {
-		char separator;
-
-		end = strchrnul(end + 1, '/');
-		separator = *end;
-		*end = '\0';
-		if (mkdirat(dir_fd, parent, mode) < 0 && errno != EEXIST)
-			return negative_errno();
-		*end = separator;
-	}
+	if (r < 0)
+		return r;
 	fd = openat(dir_fd, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	return fd < 0 ? negative_errno() : fd;
 }

@@ -23,6 +23,7 @@
 struct job {
 	int entry_fd;
 	enum symbol_archive_kind kind;
+	struct fingerprint_memo *memo;
 	struct elf_names names;
 	const struct build_id *id;
 	bool has_own_id; /* else perf would reject the binary and its debug file */
@@ -115,7 +116,7 @@ static int write_if_better(struct job *job, struct archive_stamp *stamp)
 
 	if (rank < stamp->rank || (rank == stamp->rank && with_binary <= stamp->has_binary))
 		return 0;
-	r = fingerprint_take(job->names.binary, &fingerprint);
+	r = fingerprint_memo_recall(job->memo, job->names.binary, &fingerprint);
 	if (r < 0)
 		return r;
 	if (!fingerprint_matches(&fingerprint, &stamp->fingerprint))
@@ -136,12 +137,13 @@ static bool may_name(int debug_fd, const struct archive_stamp *stamp)
 }
 
 int archive_files_write(int entry_fd, struct archive_stamp *stamp, enum symbol_archive_kind kind,
-			const struct archived_file *file, const struct elf_file *binary,
-			const struct build_id *id)
+			struct fingerprint_memo *memo, const struct archived_file *file,
+			const struct elf_file *binary, const struct build_id *id)
 {
 	struct job job = {
 		.entry_fd = entry_fd,
 		.kind = kind,
+		.memo = memo,
 		.names = { .binary = binary, .is_vdso = text_equal(file->path, "[vdso]") },
 		.id = id,
 		.has_own_id = memcmp(id, &binary->build_id, sizeof(*id)) == 0,

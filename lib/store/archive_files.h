@@ -4,6 +4,7 @@
 #pragma once
 
 #include "store/archive_stamp.h"
+#include "store/fingerprint_memo.h"
 #include "store/symbol_archive.h"
 
 /*
@@ -12,5 +13,5 @@
  * the stamp's build.
  */
 int archive_files_write(int entry_fd, struct archive_stamp *stamp, enum symbol_archive_kind kind,
-			const struct archived_file *file, const struct elf_file *binary,
-			const struct build_id *id);
+			struct fingerprint_memo *memo, const struct archived_file *file,
+			const struct elf_file *binary, const struct build_id *id);

@@ -48,12 +48,11 @@ struct archive_stamp archive_stamp_read(int entry_fd)
 	return stamp;
 }
 
-int archive_stamp_write(int entry_fd, const struct archive_stamp *stamp, bool durable)
+int archive_stamp_write(int entry_fd, const struct archive_stamp *stamp)
 {
 	const struct fingerprint *fingerprint = &stamp->fingerprint;
 	_cleanup_close_ int fd = -1;
 	char text[256];
-	int r;
 
 	if (stamp->foreign)
 		return 0;
@@ -61,11 +60,8 @@ int archive_stamp_write(int entry_fd, const struct archive_stamp *stamp, bool du
 		    CACHE_FILE_MODE);
 	if (fd < 0)
 		return negative_errno();
-	r = file_write_all(fd, text,
-			   snprintf(text, sizeof(text), STAMP_FORMAT, fingerprint->code,
-				    fingerprint->symbols, fingerprint->debug, fingerprint->owner,
-				    (unsigned)stamp->rank, (unsigned)stamp->has_binary));
-	if (r == 0 && durable && (fdatasync(fd) < 0 || fsync(entry_fd) < 0))
-		return negative_errno();
-	return r;
+	return file_write_all(fd, text,
+			      snprintf(text, sizeof(text), STAMP_FORMAT, fingerprint->code,
+				       fingerprint->symbols, fingerprint->debug, fingerprint->owner,
+				       (unsigned)stamp->rank, (unsigned)stamp->has_binary));
 }

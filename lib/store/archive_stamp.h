@@ -15,5 +15,5 @@ struct archive_stamp {
 };
 
 struct archive_stamp archive_stamp_read(int entry_fd);
-/* Also marks the entry as used now. durable has it, and the entry, outlast a power loss. */
-int archive_stamp_write(int entry_fd, const struct archive_stamp *stamp, bool durable);
+/* Also marks the entry as used now. Needs no sync: without it a build gets another id. */
+int archive_stamp_write(int entry_fd, const struct archive_stamp *stamp);

@@ -11,6 +11,8 @@ libperfkeep_a_SOURCES += \
 	lib/store/cache_layout.h \
 	lib/store/claim.c \
 	lib/store/claim.h \
+	lib/store/fingerprint_memo.c \
+	lib/store/fingerprint_memo.h \
 	lib/store/layout.c \
 	lib/store/layout.h \
 	lib/store/pins.c \

@@ -24,6 +24,7 @@ struct claim {
 struct symbol_archive {
 	char *directory;
 	enum symbol_archive_kind kind;
+	struct fingerprint_memo memo;
 
 	pthread_mutex_t lock; /* for stamps and what follows; never held while names are written */
 	struct claim unwritten[UNWRITTEN_CLAIMS]; /* the latest that the disk did not take */
@@ -39,6 +40,7 @@ int symbol_archive_new(const char *directory, enum symbol_archive_kind kind,
 		return error_oom(err);
 	archive->kind = kind;
 	pthread_mutex_init(&archive->lock, NULL);
+	pthread_mutex_init(&archive->memo.lock, NULL);
 	*ret = take_ptr(archive);
 	return 0;
 }
@@ -48,6 +50,7 @@ void symbol_archive_free(struct symbol_archive *archive)
 	if (!archive)
 		return;
 	pthread_mutex_destroy(&archive->lock);
+	pthread_mutex_destroy(&archive->memo.lock);
 	free(archive->directory);
 	free(archive);
 }
@@ -93,7 +96,7 @@ static bool try_claim(struct symbol_archive *archive, const char *path, const st
 	if (!admits(&stamp, &claim->fingerprint))
 		return false;
 	fingerprint_merge(&stamp.fingerprint, &claim->fingerprint);
-	if (fd < 0 || archive_stamp_write(fd, &stamp, false) < 0)
+	if (fd < 0 || archive_stamp_write(fd, &stamp) < 0)
 		archive->unwritten[archive->n_unwritten++ % UNWRITTEN_CLAIMS] = *claim;
 	return true;
 }
@@ -120,7 +123,8 @@ int symbol_archive_identify(struct symbol_archive *archive, const struct archive
 {
 	_cleanup_(elf_file_done) struct elf_file elf = {};
 	struct claim claim;
-	int r = elf_file_init(file->fd, &elf, NULL) ?: fingerprint_take(&elf, &claim.fingerprint);
+	int r = elf_file_init(file->fd, &elf, NULL) ?:
+			fingerprint_memo_take(&archive->memo, &elf, &claim.fingerprint);
 
 	if (r < 0)
 		return error_set(err, r, "cannot read %s", file->path);
@@ -166,7 +170,7 @@ static int claim_again(int entry_fd, const struct elf_file *elf, const struct bu
 		return r;
 	if (memcmp(id, &preferred, sizeof(*id)) != 0 && memcmp(id, &content, sizeof(*id)) != 0)
 		return -ESTALE;
-	return archive_stamp_write(entry_fd, stamp, false);
+	return archive_stamp_write(entry_fd, stamp);
 }
 
 static int add_binary(struct symbol_archive *archive, const struct archived_file *file,
@@ -177,13 +181,13 @@ static int add_binary(struct symbol_archive *archive, const struct archived_file
 	int r = fd < 0 ? fd : stamp.claimed ? 0 : claim_again(fd, elf, id, &stamp);
 
 	if (r == 0)
-		r = archive_files_write(fd, &stamp, archive->kind, file, elf, id);
+		r = archive_files_write(fd, &stamp, archive->kind, &archive->memo, file, elf, id);
 	if (r <= 0)
 		return r;
 	/* Another copy of the build may have been identified meanwhile. */
 	latest = archive_stamp_read(fd);
 	fingerprint_merge(&stamp.fingerprint, &latest.fingerprint);
-	return archive_stamp_write(fd, &stamp, true);
+	return archive_stamp_write(fd, &stamp);
 }
 
 int symbol_archive_add(struct symbol_archive *archive, const struct archived_file *file,
@@ -237,11 +241,10 @@ int symbol_archive_put(struct symbol_archive *archive, const struct generated_na
 	 */
 	stamp.rank = NAMES_COMPLETE;
 	if (r == 0)
-		r = archive_stamp_write(fd, &stamp, false);
+		r = archive_stamp_write(fd, &stamp);
 	if (r == 0 && (is_new || names->replace))
 		r = write_generated(fd, file_name_for(archive, names), names);
-	if (r == 0 && is_new)
-		r = archive_stamp_write(fd, &stamp, true);
+
 	if (r < 0)
 		return error_set(err, r, "cannot keep the names of %s in %s", names->path,
 				 archive->directory);

@@ -8,6 +8,7 @@
 #include "base/array.h"
 #include "base/cleanup.h"
 #include "base/error.h"
+#include "base/radix_sort.h"
 #include "base/text.h"
 #include "symbols/elf_relocations.h"
 #include "symbols/file_window.h"
@@ -19,21 +20,22 @@
 #define SUFFIX "@plt"
 
 struct stub {
-	uint64_t key; /* what it is sorted by: its slot, and later the way to its name */
-	uint64_t address;
+	uint32_t key; /* what it is sorted by: its slot's low half, and later the way to its name */
 	uint32_t size;
+	uint64_t address;
 	uint32_t symbol; /* in .dynsym */
 	bool indirect, named;
 };
 
 struct stubs {
-	struct stub *items;
+	struct stub *items, *spare; /* room for as many again, to sort them */
 	size_t count, capacity;
 };
 
 static void stubs_done(struct stubs *stubs)
 {
 	free(stubs->items);
+	free(stubs->spare);
 }
 
 /* jmp *SLOT(%rip), after whatever endbr64, bnd or mov the linker puts first. */
@@ -48,7 +50,7 @@ static bool decode_x86_64(struct cursor c, uint64_t address, struct stub *ret)
 		return false;
 	cursor_bytes(&c, jump + 2 - code);
 	distance = cursor_u32(&c);
-	*ret = (struct stub){ address + (c.next - code) + distance, address, .size = size };
+	*ret = (struct stub){ address + (c.next - code) + distance, size, .address = address };
 	return !c.overrun;
 }
 
@@ -72,7 +74,7 @@ static bool decode_arm64(struct cursor c, uint64_t address, struct stub *ret)
 			return false;
 	pages = (int32_t)(((adrp >> 5 & 0x7ffff) << 2 | (adrp >> 29 & 3)) << 11) >> 11;
 	page = (page & ~UINT64_C(0xfff)) + pages * 4096;
-	*ret = (struct stub){ page + (ldr >> 10 & 0xfff) * 8, address, .size = c.next - code };
+	*ret = (struct stub){ page + (ldr >> 10 & 0xfff) * 8, c.next - code, .address = address };
 	return true;
 }
 
@@ -110,12 +112,18 @@ static int find_stubs(const struct elf_file *elf, const Elf64_Shdr *section, str
 	return code.error;
 }
 
+static void sort_by_key(struct stubs *stubs)
+{
+	radix_sort_into(stubs->spare, stubs->items, stubs->count, sizeof(struct stub));
+	memcpy(stubs->items, stubs->spare, stubs->count * sizeof(struct stub));
+}
+
 static int compare_keys(const void *a, const void *b)
 {
 	return COMPARE(((const struct stub *)a)->key, ((const struct stub *)b)->key);
 }
 
-static struct stub *find_key(const struct stubs *stubs, uint64_t key)
+static struct stub *find_key(const struct stubs *stubs, uint32_t key)
 {
 	return bsearch(&(struct stub){ .key = key }, stubs->items, stubs->count,
 		       sizeof(struct stub), compare_keys);
@@ -172,7 +180,7 @@ static void name_imports(const struct elf_file *elf, struct stubs *stubs, struct
 		return;
 	for (struct stub *stub = stubs->items; stub < end; stub++)
 		stub->key = stub->symbol * sizeof(Elf64_Sym);
-	qsort(stubs->items, stubs->count, sizeof(struct stub), compare_keys);
+	sort_by_key(stubs);
 
 	file_window_init(&window, elf->fd, table->sh_offset, table->sh_size);
 	for (struct stub *stub = stubs->items; stub < end; stub++) {
@@ -181,7 +189,7 @@ static void name_imports(const struct elf_file *elf, struct stubs *stubs, struct
 
 		stub->key = stub->symbol ? cursor_u32(&c) : 0;
 	}
-	qsort(stubs->items, stubs->count, sizeof(struct stub), compare_keys);
+	sort_by_key(stubs);
 
 	file_window_init(&window, elf->fd, strings->sh_offset, strings->sh_size);
 	for (const struct stub *stub = stubs->items; stub < end; stub++)
@@ -217,7 +225,7 @@ static void name_indirect(const struct elf_file *elf, uint32_t table_type, struc
 			continue;
 		while (stub > stubs->items && stub[-1].key == stub->key)
 			stub--;
-		for (; stub < end && stub->key == symbol.st_value; stub++) {
+		for (; stub < end && stub->key == (uint32_t)symbol.st_value; stub++) {
 			add_stub(&names, symbol.st_name, stub, out);
 			stub->named = true;
 		}
@@ -231,9 +239,10 @@ static int name_stubs(const struct elf_file *binary, const struct elf_file *symb
 	struct matching matching = { .by_slot = stubs, .indirect.items = indirect };
 	int r;
 
-	if (!indirect)
+	matching.indirect.spare = stubs->spare = calloc(stubs->count, sizeof(struct stub));
+	if (!indirect || !stubs->spare)
 		return -ENOMEM;
-	qsort(stubs->items, stubs->count, sizeof(struct stub), compare_keys);
+	sort_by_key(stubs);
 	r = elf_relocations_visit(binary, elf_file_section(binary, ".rela.plt"), match_relocation, &matching) ?:
 		    elf_relocations_visit(binary, elf_file_section(binary, ".rela.dyn"),
 					  match_relocation, &matching);
@@ -241,7 +250,7 @@ static int name_stubs(const struct elf_file *binary, const struct elf_file *symb
 		return r;
 	name_imports(binary, stubs, out);
 
-	qsort(indirect, matching.indirect.count, sizeof(*indirect), compare_keys);
+	sort_by_key(&matching.indirect);
 	name_indirect(binary, SHT_DYNSYM, &matching.indirect, out);
 	name_indirect(symbols, SHT_SYMTAB, &matching.indirect, out);
 	return 0;
