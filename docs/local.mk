@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 EXTRA_DIST += docs
+dist_pkgdata_DATA = prometheus/alerts.yml
 
 if WITH_SCDOC
 nodist_man_MANS = \

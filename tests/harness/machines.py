@@ -30,3 +30,19 @@ def with_files(directory: Path, files: Mapping[str, str]) -> list[object]:
         overlay = f"mount -t overlay overlay -o lowerdir={source}:/etc /etc"
         mounts[target] = overlay if target == "/etc" else f"mount --bind {source} {target}"
     return in_namespace(MOUNT_TRACEFS, *mounts.values())
+
+
+def two_sockets(directory: Path) -> list[object]:
+    """A ThunderX2 whose memory controllers are really this machine's software and msr PMUs."""
+    files = {"/proc/cpuinfo": "CPU implementer\t: 0x43\nCPU part\t: 0x0af"}
+    for socket, (real, code) in enumerate([("software", 9), ("msr", 0)]):
+        unit = f"{DEVICES}/uncore_dmc_{socket}"
+        files[f"{unit}/type"] = Path(DEVICES, real, "type").read_text().strip()
+        files[f"{unit}/cpumask"] = str(socket)
+        files[f"{unit}/format/event"] = "config:0-4"
+        files[f"{unit}/events/read_txns"] = "event=0"
+        files[f"{unit}/events/write_txns"] = f"event={code}"
+        files[f"/sys/devices/system/cpu/cpu{socket}/topology/physical_package_id"] = str(
+            36 + socket
+        )
+    return with_files(directory, files)

@@ -192,6 +192,7 @@ class Store:
             "start_ns": wall_ns(start),
             "end_ns": wall_ns(end),
             "sealed": True,
+            "samples": sum(taken.event != COUNTER for taken in samples),
             "gaps": [
                 {"start_ns": wall_ns(first), "end_ns": wall_ns(last), "cause": cause}
                 for first, last, cause in gaps

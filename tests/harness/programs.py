@@ -3,6 +3,8 @@
 
 import contextlib
 import os
+import shutil
+import socket
 import subprocess
 import time
 from pathlib import Path
@@ -83,3 +85,20 @@ def gated_shell(script: str, **options: Any) -> Iterator[tuple[int, Callable[[],
 
         answers.readline()
         yield shell.pid, go
+
+
+def from_conda(program: str, package: str, version: str) -> Path:
+    """conda-forge's build, for what Debian lacks. Kept under PEERS."""
+    directory = PEERS / f"{package}-{version}"
+    if not (directory / "bin" / program).exists():
+        assert shutil.which("micromamba"), f"micromamba is needed to install {package}"
+        create = ["micromamba", "create", "-y", "-p", directory, "-c", "conda-forge"]
+        run(*create, f"{package}={version}", timeout=600)
+    return directory / "bin" / program
+
+
+def free_ports(count: int) -> list[int]:
+    """On loopback, for servers that cannot choose their own."""
+    with contextlib.ExitStack() as stack:
+        held = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
+        return [server.getsockname()[1] for server in held]

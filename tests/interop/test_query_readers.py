@@ -6,7 +6,6 @@ import gzip
 import json
 import os
 import re
-import shutil
 from pathlib import Path
 from typing import Any
 
@@ -14,22 +13,8 @@ import pytest
 from harness.debian import sysroot
 from harness.made_up import Store, Taken, steady
 from harness.perf import Perf
-from harness.programs import PEERS, PERFKEEP, compile_workload, run
+from harness.programs import PEERS, PERFKEEP, compile_workload, from_conda, run
 from interop.test_other_readers import PACKAGES, unpacked
-
-SAMPLY_VERSION = "0.13.1"
-
-
-def samply() -> Path:
-    """Debian has none, so it is conda-forge's."""
-    directory = PEERS / f"samply-{SAMPLY_VERSION}"
-    if not (directory / "bin/samply").exists():
-        assert shutil.which("micromamba"), "micromamba is needed to install samply"
-        package = f"samply={SAMPLY_VERSION}"
-        run(
-            "micromamba", "create", "-y", "-p", directory, "-c", "conda-forge", package, timeout=600
-        )
-    return directory / "bin/samply"
 
 
 def pprof(file: Path, *options: str) -> str:
@@ -84,7 +69,7 @@ def test_pprof_reads_labels_times_and_hostile_names(tmp_path: Path) -> None:
 def test_samply_reads_an_uncompressed_extract(tmp_path: Path, recording: Path) -> None:
     plain, profile = tmp_path / "plain.data", tmp_path / "profile.json.gz"
     run(PERFKEEP, "extract", "--no-compress", recording, "-o", plain)
-    run(samply(), "import", "--save-only", "-o", profile, plain)
+    run(from_conda("samply", "samply", "0.13.1"), "import", "--save-only", "-o", profile, plain)
 
     imported = json.loads(gzip.decompress(profile.read_bytes()))
     threads = imported["threads"]

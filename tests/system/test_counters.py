@@ -16,7 +16,7 @@ from typing import Any
 import pytest
 from harness.cgroups import cgroup, inside
 from harness.daemon import Daemon
-from harness.machines import DEVICES, with_files, with_tracefs
+from harness.machines import two_sockets, with_files, with_tracefs
 from harness.perf import Perf
 from harness.programs import PATIENCE_S, PERFKEEP, background, compile_workload, run, wait_for
 
@@ -131,21 +131,9 @@ def test_a_cgroup_is_counted_alone(tmp_path: Path, known_events: Path) -> None:
 
 
 def test_metrics_are_worked_out_for_each_socket(tmp_path: Path) -> None:
-    """A ThunderX2 whose memory controllers are really this machine's software and msr PMUs."""
-    files = {"/proc/cpuinfo": "CPU implementer\t: 0x43\nCPU part\t: 0x0af"}
-    for socket, (real, code) in enumerate([("software", 9), ("msr", 0)]):
-        unit = f"{DEVICES}/uncore_dmc_{socket}"
-        files[f"{unit}/type"] = Path(DEVICES, real, "type").read_text().strip()
-        files[f"{unit}/cpumask"] = str(socket)
-        files[f"{unit}/format/event"] = "config:0-4"
-        files[f"{unit}/events/read_txns"] = "event=0"
-        files[f"{unit}/events/write_txns"] = f"event={code}"
-        files[f"/sys/devices/system/cpu/cpu{socket}/topology/physical_package_id"] = str(
-            36 + socket
-        )
     options = ["--metric", "memory_bandwidth", "--interval", "50ms", "sleep", "0.2"]
     run(
-        *with_files(tmp_path / "machine", files),
+        *two_sockets(tmp_path / "machine"),
         PERFKEEP,
         "record",
         "-o",
