@@ -27,6 +27,7 @@ NOT_EMULATED = {
     "test_jit_names",  # openat2()
     "test_mapped_file",  # openat2()
     "test_opener",  # perf_event_open()
+    "test_stack_memory",  # a /proc/PID that describes the emulated process
 }
 UNIT_TESTS = sorted({path.stem for path in SOURCE.glob("tests/unit/test_*.c")} - NOT_EMULATED)
 SPARC64_SYSROOT = os.environ.get("PERFKEEP_SPARC64_SYSROOT")
