@@ -54,7 +54,7 @@ enum verdict s3_bucket_judge(const struct http_response *response, enum verdict 
 static int sign(void *context, struct http_client *client, struct error *err)
 {
 	const struct section *section = courier_section(context);
-	const char *id = section_text(section, "access-key"), *secret, *token;
+	const char *id = section_text(section, "access-key"), *secret = NULL, *token = NULL;
 	char scope[sizeof("aws:amz::s3") + REGION_MAX];
 	CURL *curl = http_handle(client);
 	int r = id ? 0 : http_secret(client, "access-key-file", &id, err);

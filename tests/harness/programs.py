@@ -101,4 +101,5 @@ def free_ports(count: int) -> list[int]:
     """On loopback, for servers that cannot choose their own."""
     with contextlib.ExitStack() as stack:
         held = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
-        return [server.getsockname()[1] for server in held]
+        ports = [server.getsockname()[1] for server in held]
+    return ports

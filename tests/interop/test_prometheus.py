@@ -31,13 +31,13 @@ def test_the_alerts_are_valid_and_fire_when_they_should() -> None:
     assert set(tested) == set(re.findall(r"alert: (\w+)", ALERTS.read_text()))
 
 
-def ask(port: int, query: str) -> Any:
+def ask(port: int, query: str) -> list[Any]:
     """Nothing until Prometheus is ready."""
     try:
         answer = fetch(f"http://127.0.0.1:{port}/api/v1/query?query={urllib.parse.quote(query)}")
     except OSError:
         return []
-    return json.loads(answer)["data"]["result"]
+    return list(json.loads(answer)["data"]["result"])
 
 
 @pytest.mark.root

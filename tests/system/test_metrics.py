@@ -79,7 +79,7 @@ def test_each_reading_is_added_once(daemon: Daemon, workload: Workload) -> None:
 
                 def agrees() -> bool:
                     shown = daemon("counters", "--total", "--json", status=None).stdout
-                    total = json.loads(shown)[0]["value"] if shown else 0
+                    total: int = json.loads(shown)[0]["value"] if shown else 0
                     scraped = exportd.scrape()("perfkeep_event_total", event="page-faults")
                     return scraped == total and total >= 5000 * rounds
 
