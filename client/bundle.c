@@ -32,6 +32,19 @@ static int remove_entry(const char *path, _unused_ const struct stat *st, _unuse
 	return 0;
 }
 
+/* tar goes by these, and would write a plain archive under any other, such as ".zip". */
+static bool has_tars_ending(const char *output)
+{
+	static const char *const endings[] = { ".tar", ".gz",	".tgz", ".xz",	".txz",
+					       ".zst", ".tzst", ".bz2", ".tbz2" };
+	const char *ending = strrchr(basename(output), '.');
+
+	for (size_t i = 0; ending && i < ARRAY_SIZE(endings); i++)
+		if (text_equal(ending, endings[i]))
+			return true;
+	return !ending;
+}
+
 /* The folder that the archive unpacks into is named after it. */
 static void name_folder(const char *output, char ret[static NAME_MAX + 1])
 {
@@ -97,6 +110,9 @@ static int run(int argc, char **argv)
 		return status;
 	if (!query.output)
 		return misused(argv[0], "give the archive to write with -o");
+	if (!has_tars_ending(query.output))
+		return misused(argv[0], "a bundle is a tar archive: end its name in .tar, .tar.gz, "
+					".tar.xz, .tar.zst or .tar.bz2");
 	status = query_extract(&query, &extract);
 	if (extract.count == 0)
 		return status;

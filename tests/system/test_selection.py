@@ -370,6 +370,13 @@ def test_report_and_bundle_give_each_boot_its_kallsyms(store: Store, tmp_path: P
     assert Store(tmp_path / "none").top(tmp_path / "my case/perf-2.data") == {"second_boot": 60}
 
 
+@pytest.mark.parametrize("name", ["case.zip", "case.7z", "case.TAR.GZ"])
+def test_a_bundle_is_not_written_under_another_formats_name(store: Store, name: str) -> None:
+    output = store.path.with_name(name)
+    assert "is a tar archive" in store("bundle", "-o", output, status=2).stderr
+    assert not output.exists()
+
+
 @pytest.mark.parametrize("command", ["extract", "bundle"])
 def test_kernel_addresses_stay_private(store: Store, tmp_path: Path, command: str) -> None:
     add_minutes(store, 0)
