@@ -70,7 +70,7 @@ static void find_gap(struct runner *runner)
 	if (recovery_close_session(store_of(runner), name_of(runner), &end, &err) < 0)
 		log_failure(name_of(runner), &err);
 	if (runner->saved.paused)
-		set_gap_cause(runner, "paused");
+		set_gap_cause(runner, GAP_CAUSE_PAUSED);
 	else if (!runner->gap.cause[0])
 		set_gap_cause(runner, explain_gap(&runner->saved, &end));
 	runner->gap.start_ns = end.end_ns;

@@ -67,6 +67,8 @@ static void encode_sealed_part(struct segment_info *info, struct json_object *ro
 
 	if (info->recovered)
 		json_set_bool(root, "recovered", true);
+	if (info->paused)
+		json_set_bool(root, "paused", true);
 	json_set_u64(root, "end_ns", info->end_ns);
 	json_set_u64(root, "samples", info->samples);
 	json_set_u64(root, "lost", info->lost);
@@ -159,6 +161,7 @@ int segment_info_decode(const void *body, size_t size, struct segment_info *ret,
 	info.start_ns = json_get_u64(root, "start_ns");
 	info.sealed = json_get_bool(root, "sealed");
 	info.recovered = json_get_bool(root, "recovered");
+	info.paused = json_get_bool(root, "paused");
 	info.end_ns = json_get_u64(root, "end_ns");
 	info.samples = json_get_u64(root, "samples");
 	info.lost = json_get_u64(root, "lost");

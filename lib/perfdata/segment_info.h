@@ -17,6 +17,8 @@
 
 struct error;
 
+#define GAP_CAUSE_PAUSED "paused"
+
 /* A time in which samples were not taken or not kept. Times are since the epoch. */
 struct segment_gap {
 	uint64_t start_ns, end_ns;
@@ -33,6 +35,7 @@ struct segment_info {
 
 	bool sealed; /* the rest is known only then */
 	bool recovered; /* sealed after a crash or a failed write, and not by its recorder */
+	bool paused; /* a pause sealed it; the next segment has the gap, once there is one */
 	uint64_t end_ns;
 	uint64_t samples, lost;
 	uint64_t raw_bytes; /* of the records before compression */

@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "base/text.h"
 
+#define UNKNOWN_CAUSE "the store holds nothing of this time"
 #define UNKNOWN_HOST "[unknown]"
 #define RECORDS_PER_PROGRESS 16384
 /* Shorter holes are the seams between segments. */
@@ -33,6 +34,7 @@ struct scan {
 	struct interner hosts; /* by the origin of their sources, or else by name */
 	struct interner host_names;
 	struct scanned_host *host; /* of the latest file */
+	bool ends_paused; /* only a store is sure to have whatever came after */
 
 	scan_progress *progress;
 	void *progress_context;
@@ -90,7 +92,8 @@ static int note_damage(struct scan *scan, struct error *damage, struct error *er
 }
 
 /* Calls the time up to ns a gap, if nothing else has accounted for it. */
-static int explain_up_to(struct scan *scan, uint64_t ns, uint64_t tolerance_ns, struct error *err)
+static int explain_up_to(struct scan *scan, uint64_t ns, uint64_t tolerance_ns, const char *cause,
+			 struct error *err)
 {
 	struct time_range hole = time_range_intersect(
 		(struct time_range){ scan->host->explained_ns, ns }, scan->selection->range);
@@ -99,7 +102,7 @@ static int explain_up_to(struct scan *scan, uint64_t ns, uint64_t tolerance_ns, 
 	scan->host->explained_ns = MAX(scan->host->explained_ns, ns);
 	if (!reported || time_range_length(hole) < tolerance_ns)
 		return 0;
-	return add_flaw(scan, FLAW_GAP, hole, 0, "the store holds nothing of this time", err);
+	return add_flaw(scan, FLAW_GAP, hole, 0, cause, err);
 }
 
 /* Notes the gaps that a file lists. Takes those that lie within its own time off that time. */
@@ -119,7 +122,7 @@ static int note_gaps(struct scan *scan, const struct segment_info *info, struct 
 		if (time_range_length(gap) == 0)
 			continue;
 		if (gap.start_ns < info->start_ns) {
-			r = explain_up_to(scan, gap.start_ns, HOLE_MIN_NS, err);
+			r = explain_up_to(scan, gap.start_ns, HOLE_MIN_NS, UNKNOWN_CAUSE, err);
 			scan->host->explained_ns = MAX(scan->host->explained_ns, gap.end_ns);
 		}
 		idle.end_ns = idle.start_ns + MIN(time_range_length(idle), left_ns);
@@ -162,7 +165,7 @@ static int finish_file(struct scan *scan, bool damaged, struct error *err)
 	if (counted.end_ns > counted.start_ns)
 		time_range_extend(&scan->host->span, counted);
 	r = note_gaps(scan, &file->summary->info, counted, err);
-	r = r ?: explain_up_to(scan, whole.start_ns, HOLE_MIN_NS, err);
+	r = r ?: explain_up_to(scan, whole.start_ns, HOLE_MIN_NS, UNKNOWN_CAUSE, err);
 	scan->host->explained_ns = MAX(scan->host->explained_ns, whole.end_ns);
 	if (r == 0 && file->lacks_event && file->summary->has_wall_clock &&
 	    time_range_length(time) > 0)
@@ -179,13 +182,16 @@ static int finish_host(struct scan *scan, struct error *err)
 	_cleanup_(open_file_done) struct open_file following = { .fd = -1 };
 	uint64_t end_ns = MIN(scan->selection->range.end_ns, clock_now_ns(CLOCK_REALTIME));
 	bool live = scan->host->ends_live && !scan->list.following;
+	bool paused = scan->ends_paused && !scan->list.following;
 	int r = 0;
 
 	if (time_range_is_all(scan->selection->range) || scan->host->explained_ns >= end_ns)
 		return 0;
 	if (scan->list.following && open_file_init(&following, scan->list.following, NULL) == 0)
 		r = note_gaps(scan, &following.summary->info, (struct time_range){}, err);
-	return r ?: explain_up_to(scan, end_ns, live ? LIVE_LAG_NS : HOLE_MIN_NS, err);
+	return r     ?:
+		       explain_up_to(scan, end_ns, live ? LIVE_LAG_NS : HOLE_MIN_NS,
+				     paused ? GAP_CAUSE_PAUSED : UNKNOWN_CAUSE, err);
 }
 
 static int enter_host(struct scan *scan, const char *origin, const char *name, bool is_in_series,
@@ -277,6 +283,7 @@ static int open_next(struct scan *scan, struct error *err)
 		return error_say(err, damage.code, "%s: %s", scan_path(scan), damage.message);
 	}
 	info = &scan->file.summary->info;
+	scan->ends_paused = info->paused && reads_store(scan);
 	if (info->sealed && info->end_ns < scan->selection->range.start_ns)
 		return 0;
 	r = check_host(scan, err);

@@ -226,7 +226,8 @@ static void carry_out(struct recording *r, enum recording_request kind)
 					     r->ring_was_full);
 		counting_store(&r->counting);
 		if (r->segmenter.state != SEGMENTER_CLOSED)
-			segmenter_close(&r->segmenter, kind == RECORDING_PAUSE ? "paused" : NULL);
+			segmenter_close(&r->segmenter,
+					kind == RECORDING_PAUSE ? GAP_CAUSE_PAUSED : NULL);
 	} else if (r->state == RECORDING_RUNNING) {
 		segmenter_rotate(&r->segmenter);
 	}

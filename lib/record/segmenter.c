@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/text.h"
 #include "capture/perf_clock.h"
 #include "capture/records.h"
 
@@ -286,6 +287,7 @@ void segmenter_close(struct segmenter *s, const char *gap_cause)
 		end_gap(s);
 		list_unwritten_gaps(s);
 		write_lost(s);
+		s->info.paused = text_equal(gap_cause, GAP_CAUSE_PAUSED);
 		submit(s, SEGMENT_SEAL);
 	}
 	set_state(s, SEGMENTER_CLOSED);

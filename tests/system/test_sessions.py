@@ -138,6 +138,12 @@ def test_pause_and_resume(daemon: Daemon, workload: Workload) -> None:
         daemon("pause", "s")
         assert daemon.status("s")["state"] == "paused"
         go()
+        top = ("top", "--json", "--since", "1h", "--event", "page-faults")
+
+        def gap_so_far() -> list[str]:
+            return [flaw["cause"] for flaw in json.loads(daemon(*top).stdout)["flaws"][1:]]
+
+        assert wait_for(gap_so_far, "the pause to show") == ["paused"]
         daemon("resume", "s")
         go()
         daemon("stop", "s")
