@@ -7,6 +7,7 @@ if WITH_CMOCKA
 # Each program is built from the .c file of its name.
 check_PROGRAMS += \
 	tests/unit/test_base \
+	tests/unit/test_bucket_layout \
 	tests/unit/test_compressor \
 	tests/unit/test_counter_series \
 	tests/unit/test_cpu_budget \
