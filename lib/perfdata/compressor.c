@@ -9,9 +9,7 @@
 #include "perfdata/format.h"
 #include "perfdata/word_matcher.h"
 
-/* One frame. Four times as much would save 6% of the bytes, but outgrow the CPU's caches. */
-#define WINDOW_LOG 20
-#define WINDOW_BYTES (UINT64_C(1) << WINDOW_LOG)
+#define WINDOW_BYTES (UINT64_C(1) << WORD_MATCHER_WINDOW_BITS)
 /* perf fails on a record that does not complete a block, so even noise must fit in one. */
 #define BLOCK_BYTES (60 * KIB)
 /* Our matcher can vouch for a longer one, over which the cost of its code tables is spread. */
@@ -30,7 +28,7 @@ static int configure(struct compressor *c)
 		int value;
 	} parameters[] = {
 		{ ZSTD_c_compressionLevel, c->level },
-		{ ZSTD_c_windowLog, WINDOW_LOG },
+		{ ZSTD_c_windowLog, WORD_MATCHER_WINDOW_BITS },
 		/* zstd reads our window in place, which is how the matcher sees earlier blocks. */
 		{ ZSTD_c_stableInBuffer, true },
 		{ ZSTD_c_searchForExternalRepcodes, ZSTD_ps_enable },

@@ -7,6 +7,8 @@
 
 #include "base/macros.h"
 
+#define POSITION_BITS (WORD_MATCHER_WINDOW_BITS - 3)
+
 static inline size_t count_equal(const uint64_t *words, size_t from, size_t end, size_t distance)
 {
 	size_t i = from;
@@ -52,11 +54,13 @@ static inline bool is_periodic(const uint64_t *words, size_t i, size_t end, size
 /* The distance to the word's last occurrence under this key, or 0. */
 static inline size_t look_up(struct word_matcher *m, size_t i, uint64_t key)
 {
-	uint32_t *slot =
-		&m->table[key * UINT64_C(0x9e3779b97f4a7c15) >> (64 - WORD_MATCHER_TABLE_BITS)];
-	size_t earlier = *slot;
+	uint64_t hash = key * UINT64_C(0x9e3779b97f4a7c15);
+	uint32_t *slot = &m->table[hash >> (64 - WORD_MATCHER_TABLE_BITS)];
+	/* More of the hash lies above the position, and spares a look at another key's word. */
+	uint32_t tag = hash >> 32 << POSITION_BITS;
+	size_t earlier = *slot ^ tag;
 
-	*slot = i;
+	*slot = tag | i;
 	m->n_look_ups++;
 	/* A slot left by an older frame does no harm: the words are compared. */
 	return earlier < i && m->window[earlier] == m->window[i] ? i - earlier : 0;
@@ -68,6 +72,14 @@ static inline size_t search(struct word_matcher *m, size_t i)
 	const uint64_t *word = m->window + i;
 
 	return look_up(m, i, word[0] + word[1] * 0x1234567) ?: look_up(m, i, word[0]);
+}
+
+/* A record's header matches the latest of its size, but the match that follows may have it too. */
+static inline bool takes_in(const ZSTD_Sequence *last, const uint64_t *words, size_t i,
+			    size_t distance)
+{
+	return last->matchLength == 2 * 8 && last->litLength == 0 && i >= distance + 2 &&
+	       count_equal(words, i - 2, i, distance) == 2;
 }
 
 size_t word_matcher_find(struct word_matcher *m, size_t from, size_t limit)
@@ -101,10 +113,7 @@ size_t word_matcher_find(struct word_matcher *m, size_t from, size_t limit)
 		}
 
 		length = count_equal(words, i, end, distance);
-		/* A record's header matched the latest of its size, but this match has it too. */
-		if (i == covered && count && i >= distance + 2 &&
-		    out[count - 1].matchLength == 16 && out[count - 1].litLength == 0 &&
-		    count_equal(words, i - 2, i, distance) == 2) {
+		if (i == covered && count && takes_in(out + count - 1, words, i, distance)) {
 			count--;
 			covered -= 2;
 		}
