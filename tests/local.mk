@@ -24,6 +24,7 @@ check_PROGRAMS += \
 	tests/unit/test_retention \
 	tests/unit/test_rings \
 	tests/unit/test_stack_memory \
+	tests/unit/test_segmenter \
 	tests/unit/test_symbol_archive \
 	tests/unit/test_unwind \
 	tests/unit/test_unwind_table \
@@ -37,6 +38,7 @@ tests_unit_test_opener_SOURCES = tests/unit/test_opener.c daemon/recorder/opener
 	daemon/recorder/opener_child.c daemon/recorder/privileged_opener.c
 tests_unit_test_cpu_budget_SOURCES = tests/unit/test_cpu_budget.c daemon/recorder/cpu_budget.c
 
+tests_unit_test_segmenter_LDFLAGS = $(AM_LDFLAGS) -Wl,--wrap=disk_io_run
 tests_unit_test_symbol_archive_LDFLAGS = $(AM_LDFLAGS) -Wl,--export-dynamic-symbol=exported_jump
 
 TESTS = $(check_PROGRAMS)
@@ -58,8 +60,3 @@ tests_tools_unwind_steps_SOURCES = \
 	tests/tools/stepper.c \
 	tests/tools/stepper.h \
 	tests/tools/unwind_steps.c
-
-# Needs clang: see tests/interop/test_query_fuzz.py.
-EXTRA_PROGRAMS = tests/fuzz/query
-tests_fuzz_query_LDFLAGS = $(AM_LDFLAGS) -fsanitize=fuzzer \
-	-Wl,--wrap=untrusted_file_open,--wrap=symbol_table_load_kallsyms

@@ -1,8 +1,11 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "runner.h"
 
+#include <inttypes.h>
+
 #include "base/cleanup.h"
 #include "log.h"
+#include "store/loss_note.h"
 #include "store/recovery.h"
 
 static const char *store_of(const struct runner *runner)
@@ -64,12 +67,17 @@ static const char *explain_gap(const struct saved_session *saved, const struct s
 
 static void find_gap(struct runner *runner)
 {
+	struct loss_note note = loss_note_read(store_of(runner), name_of(runner));
 	struct session_end end = {};
 	struct error err;
 
 	if (recovery_close_session(store_of(runner), name_of(runner), &end, &err) < 0)
 		log_failure(name_of(runner), &err);
-	if (runner->saved.paused)
+	runner->setup.lost_before = note.lost;
+	if (note.lost)
+		snprintf(runner->gap.cause, sizeof(runner->gap.cause),
+			 "cannot write: %.80s; then it was stopped", error_text(note.cause));
+	else if (runner->saved.paused)
 		set_gap_cause(runner, GAP_CAUSE_PAUSED);
 	else if (!runner->gap.cause[0])
 		set_gap_cause(runner, explain_gap(&runner->saved, &end));
@@ -104,9 +112,29 @@ int runner_start(struct runner *runner, struct error *err)
 	set_gap_cause(runner, r < 0 ? err->message : "");
 	if (r < 0)
 		return r;
+	loss_note_remove(store_of(runner), name_of(runner));
 	saved_session_mark_start(&runner->saved, &runner->options);
 	save(runner);
 	return 0;
+}
+
+/* Takes the result of the stop. */
+static void note_unrecorded_loss(struct runner *runner, int result, struct error *err)
+{
+	struct recording_status status;
+	struct loss_note note;
+	int r;
+
+	recording_status(runner->recording, &status);
+	note = (struct loss_note){ status.tally.unrecorded, result };
+	if (note.lost == 0 || result == 0)
+		return;
+	error_prefix(err, "%" PRIu64 " samples were lost", note.lost);
+	r = loss_note_write(store_of(runner), name_of(runner), &note);
+	if (r < 0)
+		error_remedy(err, "the store could not take that count either: %s", error_text(r));
+	else
+		error_remedy(err, "the session's next segment will count them");
 }
 
 int runner_request(struct runner *runner, enum recording_request request, struct error *err)
@@ -120,8 +148,10 @@ int runner_request(struct runner *runner, enum recording_request request, struct
 		return error_say(err, -ESHUTDOWN, "the session %s is not recording",
 				 name_of(runner));
 	r = recording_request(runner->recording, request, err);
-	if (request == RECORDING_STOP)
+	if (request == RECORDING_STOP) {
+		note_unrecorded_loss(runner, r, err);
 		recording_free(take_ptr(runner->recording));
+	}
 	if ((paused || request == RECORDING_RESUME) && paused != runner->saved.paused) {
 		runner->saved.paused = paused;
 		save(runner);

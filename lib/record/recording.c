@@ -100,9 +100,10 @@ static int open_output(struct recording *r, struct error *err)
 	config.writer = r->writer;
 	result = segmenter_init(&r->segmenter, &config);
 	if (result < 0)
-		return error_set(err, result, "cannot set up zstd");
+		return error_set(err, result, "cannot prepare to write");
 	if (r->setup.gap)
 		r->segmenter.gap = *r->setup.gap;
+	segmenter_add_lost(&r->segmenter, r->setup.lost_before);
 	return tracepoint_encode_formats(
 		&r->plan.events,
 		feature_set_begin(&r->segmenter.features, PERFDATA_FEATURE_TRACING_DATA), err);

@@ -25,6 +25,7 @@ struct recording_setup {
 	enum symbol_archive_kind archive_kind;
 	int command_pid; /* a child that is about to exec, or 0 */
 	const struct segment_gap *gap; /* one that lasts until this recording begins, or NULL */
+	uint64_t lost_before; /* the tally's unrecorded, of an earlier recording */
 	bool paused; /* it begins so */
 	int notify_fd; /* an eventfd, added to when a segment is sealed, a write fails, or it ends
 			*/

@@ -26,6 +26,10 @@ int segmenter_init(struct segmenter *s, const struct segmenter_config *config)
 	file_read_value(AT_FDCWD, "/proc/sys/kernel/random/boot_id", boot_id, sizeof(boot_id));
 	memcpy(s->info.boot_id, boot_id, sizeof(s->info.boot_id) - 1);
 	feature_set_host(&s->features);
+	/* These are made once, so no later segment would fare better. */
+	for (size_t i = 0; i < ARRAY_SIZE(s->features.bodies); i++)
+		if (s->features.bodies[i].failed)
+			return -ENOMEM;
 	return file_encoder_init(&s->encoder, config->compression_level);
 }
 
@@ -173,6 +177,7 @@ static void submit(struct segmenter *s, enum segment_ending ending)
 						file_encoder_commit(&s->encoder, &file)) < 0) {
 		free(batch);
 		abandon(s, -ENOMEM);
+		segment_writer_note_no_memory(s->config.writer);
 		return;
 	}
 	*batch = (struct segment_batch){
@@ -298,12 +303,13 @@ void segmenter_close(struct segmenter *s, const char *gap_cause)
 void segmenter_finish(struct segmenter *s)
 {
 	segment_writer_wait(s->config.writer);
-	if ((!count_casualties(s) && s->unwritten_lost == 0) || s->config.single_file)
-		return;
-	segmenter_open(s);
-	segmenter_close(s, NULL);
-	segment_writer_wait(s->config.writer);
-	count_casualties(s);
+	if ((count_casualties(s) || s->unwritten_lost > 0) && !s->config.single_file) {
+		segmenter_open(s);
+		segmenter_close(s, NULL);
+		segment_writer_wait(s->config.writer);
+		count_casualties(s);
+	}
+	s->config.tally->unrecorded = s->unwritten_lost;
 }
 
 void segmenter_rotate(struct segmenter *s)

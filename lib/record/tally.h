@@ -7,6 +7,7 @@
 struct tally {
 	uint64_t samples; /* stored */
 	uint64_t lost; /* in a full ring, or for want of a working disk */
+	uint64_t unrecorded; /* of those lost, what no segment counts; known at the end */
 	uint64_t withheld; /* by the kernel, with room in the ring; known at a pause or the end */
 	uint64_t idle; /* left out: the CPU had nothing to do */
 	uint64_t other_units; /* left out: not of the unit asked for */

@@ -5,6 +5,7 @@
  *   version                                            STORE_VERSION, in decimal
  *   clock                                              see store_clock.h
  *   socket                                             the path of its daemon's socket
+ *   lost.NAME                                          see loss_note.h
  *   sessions/NAME/0000000042-20270102T140300Z.perf.data   a segment
  *   export/                                            see export/ledger.h
  *   symbols/                                           see symbol_archive.h

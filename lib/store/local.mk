@@ -15,6 +15,8 @@ libperfkeep_a_SOURCES += \
 	lib/store/fingerprint_memo.h \
 	lib/store/layout.c \
 	lib/store/layout.h \
+	lib/store/loss_note.c \
+	lib/store/loss_note.h \
 	lib/store/pins.c \
 	lib/store/pins.h \
 	lib/store/recovery.c \

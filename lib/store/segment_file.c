@@ -190,10 +190,10 @@ int segment_file_set_end(int fd, uint64_t end_ns)
  */
 static int make_durable(struct segment_file *file, const struct segment_batch *batch)
 {
-	bool seals = batch->ending == SEGMENT_SEAL;
-	int r = seals ? segment_file_set_end(file->fd, batch->contents.end_ns) : 0;
+	bool seals = batch->ending == SEGMENT_SEAL &&
+		     segment_file_set_end(file->fd, batch->contents.end_ns) == 0;
+	int r = sync_both(file, file->fd, file->directory_fd);
 
-	r = r ?: sync_both(file, file->fd, file->directory_fd);
 	if (r == 0)
 		file->synced_size = file->size;
 	if (!is_in_store(file))

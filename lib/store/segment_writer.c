@@ -23,6 +23,7 @@ struct segment_writer {
 	struct segment_batch *queue;
 	uint64_t n_submitted, n_finished;
 	bool closing;
+	bool latest_was_not_made;
 	struct segment_writer_status status;
 	struct segment_casualties casualties;
 };
@@ -179,8 +180,17 @@ void segment_writer_submit(struct segment_writer *writer, struct segment_batch *
 	DL_APPEND(writer->queue, batch);
 	writer->status.queued_bytes += batch->file.bytes.capacity;
 	writer->n_submitted++;
+	writer->latest_was_not_made = false;
 	pthread_mutex_unlock(&writer->lock);
 	pthread_cond_signal(&writer->submitted);
+}
+
+void segment_writer_note_no_memory(struct segment_writer *writer)
+{
+	LOCK_SCOPE(&writer->lock);
+
+	writer->latest_was_not_made = true;
+	eventfd_write(writer->notify_fd, 1);
 }
 
 void segment_writer_wait(struct segment_writer *writer)
@@ -196,6 +206,8 @@ void segment_writer_status(struct segment_writer *writer, struct segment_writer_
 	LOCK_SCOPE(&writer->lock);
 
 	*ret = writer->status;
+	if (writer->latest_was_not_made)
+		error_oom(&ret->error);
 }
 
 bool segment_writer_take_casualties(struct segment_writer *writer, struct segment_casualties *ret)

@@ -71,6 +71,8 @@ void segment_writer_free(struct segment_writer *writer);
 
 /* Owns the batch, which is from malloc(), and its buffers. */
 void segment_writer_submit(struct segment_writer *writer, struct segment_batch *batch);
+/* In place of a batch that could not be made, so that the status tells of it. */
+void segment_writer_note_no_memory(struct segment_writer *writer);
 /* Until all batches submitted so far are written or have failed. */
 void segment_writer_wait(struct segment_writer *writer);
 void segment_writer_status(struct segment_writer *writer, struct segment_writer_status *ret);

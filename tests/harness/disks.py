@@ -33,9 +33,9 @@ class Mounts:
         self.outside(path).mkdir(exist_ok=True)
         run(*self.enter, "mount", "-o", f"loop,{options}", image, path)
 
-    def ext4(self, image: Path, path: Path, *features: str) -> None:
+    def ext4(self, image: Path, path: Path, *features: str, size: str = "256M") -> None:
         eager = "lazy_itable_init=0,lazy_journal_init=0"
-        run(*self.enter, "mkfs.ext4", "-q", "-b4096", "-E", eager, *features, image, "256M")
+        run(*self.enter, "mkfs.ext4", "-q", "-b4096", "-E", eager, *features, image, size)
         self.image(image, path, "errors=continue")
 
     @contextlib.contextmanager
@@ -50,11 +50,12 @@ class Mounts:
     def filled(self, path: Path) -> Iterator[None]:
         filler = self.outside(path) / "filler"
         with filler.open("wb", buffering=0) as file:
-            try:
-                while True:
-                    file.write(bytes(1 << 20))
-            except OSError as error:
-                assert error.errno == errno.ENOSPC
+            for size in 1 << 20, 4096:
+                try:
+                    while True:
+                        file.write(bytes(size))
+                except OSError as error:
+                    assert error.errno == errno.ENOSPC
         yield
         filler.unlink()
 

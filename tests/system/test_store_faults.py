@@ -67,6 +67,34 @@ def test_starts_on_a_full_disk(mounts: Mounts, metronome: Metronome, tmp_path: P
         assert stop_and_account(daemon, metronome) == (0, 100)
 
 
+def test_stops_on_a_full_disk(mounts: Mounts, metronome: Metronome, tmp_path: Path) -> None:
+    """On ext4, where a long link or a new directory would take a block."""
+    mounts.tmpfs(tmp_path / "backing", "64M")
+    mounts.ext4(tmp_path / "backing/image", tmp_path / "store", size="32M")
+    with mounts.daemon(tmp_path, config=NO_FLOOR) as daemon:
+        daemon("start", "s", *metronome.options, "-z0")
+        metronome.beat(1000)
+        wait_for_commit(daemon, 1000)
+        with mounts.filled(tmp_path / "store"):
+            metronome.beat(700)
+            assert "700 samples were lost: cannot write" in daemon("stop", "s", status=1).stderr
+    with mounts.daemon(tmp_path, config=NO_FLOOR) as daemon:
+        daemon("start", "s", *metronome.options, "-z0")
+        assert daemon.status("s")["lost"] == 700
+        daemon("rotate", "s")
+        with mounts.filled(tmp_path / "store"):
+            metronome.beat(900)
+            daemon.process.terminate()
+            assert daemon.process.wait(PATIENCE_S) == 0
+        assert "900 samples were lost" in daemon.log.read_text()
+    with mounts.daemon(tmp_path, config=NO_FLOOR) as daemon:
+        metronome.beat(500)
+        assert stop_and_account(daemon, metronome) == (1500, 1600)
+        cause = "cannot write: No space left on device; then it was stopped"
+        assert daemon.gaps("s") == [cause, cause]
+        assert not list(daemon.store.glob("lost.*"))
+
+
 def test_failing_device(mounts: Mounts, metronome: Metronome, tmp_path: Path) -> None:
     """A sparse image on a full tmpfs takes writes, and fails them when they are synced."""
     mounts.tmpfs(tmp_path / "backing", "64M")
