@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/quantity.h"
 #include "base/text.h"
+#include "base/work_queue.h"
 #include "log.h"
 #include "manager.h"
 #include "record/checkup.h"
@@ -15,6 +16,8 @@
 #include "timer.h"
 
 #define FEEDS_PER_TIMEOUT 4
+/* A snapshot waits for each file that its samples need. */
+#define TIMEOUTS_PER_SNAPSHOT 10
 
 struct supervision {
 	struct manager *manager;
@@ -82,13 +85,15 @@ static int after_turn(_unused_ sd_event_source *source, void *userdata)
 	return 0;
 }
 
-/* A recording drains its rings each second whatever the disk does, unless it overwrites them. */
+/* A recording wakes each second whatever the disk does, but for writing out --overwrite rings. */
 static bool is_stuck(struct session *session, uint64_t patience_ns)
 {
 	struct recording_status status;
 
-	if (!session->recording || session->options.overwrite)
+	if (!session->recording)
 		return false;
+	if (session->options.overwrite && work_queue_pending(session->errands) > 0)
+		patience_ns *= TIMEOUTS_PER_SNAPSHOT;
 	recording_status(session->recording, &status);
 	if (status.state == RECORDING_ENDED ||
 	    clock_now_ns(CLOCK_MONOTONIC) - status.awake_ns < patience_ns)

@@ -217,8 +217,14 @@ def test_restart_after_sigkill(service: Container, victim: str) -> None:
     assert processes(service)["pk-opener"]["Pid"] != before["pk-opener"]["Pid"]
 
 
-@pytest.mark.parametrize("thread", ["perfkeepd", "pk-drain"])
-def test_restart_after_one_thread_hangs(host: Container, thread: str, tmp_path: Path) -> None:
+@pytest.mark.parametrize(
+    "thread, overwrite", [("perfkeepd", "no"), ("pk-drain", "no"), ("pk-drain", "yes")]
+)
+def test_restart_after_one_thread_hangs(
+    host: Container, thread: str, overwrite: str, tmp_path: Path
+) -> None:
+    host.path(DROP_IN).parent.mkdir(exist_ok=True)
+    host.path(DROP_IN).write_text(f"[session default]\noverwrite = {overwrite}\n")
     freezer = compile_workload("freeze_thread", tmp_path / "freezer")
     program = install(host, freezer, "/opt/freezer")
     override(host, "WatchdogSec=2")
