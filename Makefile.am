@@ -38,6 +38,7 @@ include daemon/exporter/local.mk
 include systemd/local.mk
 include docs/local.mk
 include tests/local.mk
+include tests/fuzz/local.mk
 
 # scripts/lint gives clang-tidy the same flags as the compiler gets.
 print-flags: $(BUILT_SOURCES)

@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 
+#include "base/array.h"
 #include "base/directory_names.h"
 #include "base/error.h"
 #include "event/table.h"
@@ -31,6 +32,9 @@ int event_host_load(struct event_host *host, struct error *err)
 
 	if (host->loaded)
 		return 0;
+	/* Loops add to this pointer, so it must be one even for a model without any PMU. */
+	if (array_reserve(host->pmus, host->pmus_capacity, 1) < 0)
+		return error_oom(err);
 	r = host->model ? 0 : read_pmus(host, err);
 	if (r == 0)
 		r = tables_load(host, err);

@@ -22,6 +22,7 @@ TEST(quantities_read_as_typed)
 		{ parse_size, "-1", -EINVAL, 0 },
 		{ parse_size, "1,5G", -EINVAL, 0 },
 		{ parse_size, "1G 1M", -EINVAL, 0 },
+		{ parse_size, "1.5 PiB", 0, UINT64_C(3) << 49 }, /* as format_size() prints it */
 		{ parse_size, "16777216T", -ERANGE, 0 }, /* exactly 2^64 */
 		{ parse_count, "10k", 0, 10000 },
 		{ parse_count, "99 Hz", 0, 99 },

@@ -1,27 +1,20 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* A libFuzzer target: any bytes as a perf.data, through every query. See test_query_fuzz.py. */
-#include <assert.h>
-#include <sys/mman.h>
-
-#include "base/error.h"
-#include "base/file.h"
+/* Any bytes as a perf.data, through every query. */
+#include "fuzz.h"
+#include "profile/counter_series.h"
 #include "profile/extract.h"
 #include "profile/flame_page.h"
 #include "profile/folded.h"
 #include "profile/pprof.h"
 #include "profile/ranking.h"
+#include "store/recovery.h"
 
-int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
-int __wrap_untrusted_file_open(void);
-int __wrap_symbol_table_load_kallsyms(void);
-
-/* The linker puts these two in, so that the paths in an input lead to no file of this machine. */
-int __wrap_untrusted_file_open(void)
+WRAP(int, untrusted_file_open, void)
 {
 	return -ENOENT;
 }
 
-int __wrap_symbol_table_load_kallsyms(void)
+WRAP(int, symbol_table_load_kallsyms, void)
 {
 	return -ENOENT;
 }
@@ -66,12 +59,10 @@ static uint64_t run_queries(int fd, struct frame_table *frames)
 {
 	_cleanup_(scan_freep) struct scan *scan = scan_descriptor(fd);
 	_cleanup_(profile_done) struct profile profile = { .frames = frames, .details = ~0U };
-	struct error err = {};
+	struct error err;
 
-	if (profile_collect(&profile, scan, &err) < 0) {
-		assert(err.message[0]);
+	if (!succeeds(profile_collect(&profile, scan, &err)))
 		return 0;
-	}
 	check_ranking(&profile);
 	write_every_format(&profile, scan_coverage(scan));
 	return profile.total.samples;
@@ -86,13 +77,40 @@ static void run_extract(int fd, struct frame_table *frames, bool compress)
 		assert(run_queries(extract.files[0].fd, frames) <= extract.files[0].samples);
 }
 
+static void take_counter_row(const struct counter_row *row, _unused_ void *context)
+{
+	assert(row->name);
+}
+
+static void run_counters(int fd, enum counter_place by)
+{
+	_cleanup_(scan_freep) struct scan *scan = scan_descriptor(fd);
+	const struct counter_query query = { .by = by, .take = take_counter_row };
+	struct error err;
+
+	succeeds(counter_series_scan(scan, &query, &err));
+}
+
+/* As if a crash had left the file. What has been sealed once needs nothing more. */
+static void run_recovery(const uint8_t *bytes, size_t size)
+{
+	struct error err;
+
+	unlink("segment");
+	fuzz_write_file("segment", bytes, size);
+	if (succeeds(recovery_seal(AT_FDCWD, "segment", &err)) && access("segment", F_OK) == 0)
+		assert(recovery_seal(AT_FDCWD, "segment", &err) == 0);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
-	_cleanup_close_ int fd = memfd_create("perf.data", MFD_CLOEXEC);
+	_cleanup_close_ int fd = fuzz_memory_file(bytes, size);
 	_cleanup_(frame_table_done) struct frame_table frames = {};
 
-	assert(file_write_all(fd, bytes, size) == 0 && frame_table_init(&frames) == 0);
+	assert(frame_table_init(&frames) == 0);
 	if (run_queries(fd, &frames) > 0)
 		run_extract(fd, &frames, size % 2);
+	run_counters(fd, size % 3);
+	run_recovery(bytes, size);
 	return 0;
 }
