@@ -48,10 +48,19 @@ int command_bad_option(int result, char **argv)
 	return command_misused(argv[0], &err);
 }
 
+int command_print_formatted(const char *json)
+{
+	struct error err;
+
+	if (json) {
+		puts(json);
+		return EXIT_SUCCESS;
+	}
+	error_oom(&err);
+	return command_fail(&err);
+}
+
 int command_print_json(struct json_object *value)
 {
-	puts(json_object_to_json_string_ext(value, JSON_C_TO_STRING_PRETTY |
-							   JSON_C_TO_STRING_SPACED |
-							   JSON_C_TO_STRING_NOSLASHESCAPE));
-	return EXIT_SUCCESS;
+	return command_print_formatted(json_format_indented(value));
 }

@@ -28,3 +28,5 @@ int command_bad_option(int result, char **argv);
 
 /* Prints to standard output. Returns EXIT_SUCCESS. */
 int command_print_json(struct json_object *value);
+/* The same, for what json_format() gave. */
+int command_print_formatted(const char *json);

@@ -127,7 +127,8 @@ static void print_json_row(const struct printer *p, const struct counter_row *ro
 	json_set_text(object, "unit", unit);
 	json_set_value(object, "per_second", row->per_second);
 	json_set_double(object, "counted", row->counted);
-	printf("%s\n  %s", p->n_rows ? "," : "[", json_format(object));
+	printf("%s\n  ", p->n_rows ? "," : "[");
+	fputs(json_format(object) ?: "{\"error\":\"out of memory\"}", stdout);
 }
 
 /* What was asked for as "read_txns" is stored as "uncore_dmc_0/read_txns/". */

@@ -226,7 +226,8 @@ void answer_print_heading(const struct answer *answer, const char *prefix)
 	struct formatted end = format_local_time(coverage->span.end_ns);
 	size_t date_length = strcspn(end.text, " ") + 1;
 
-	printf("%s%" PRIu64 " samples of %s", prefix, answer->profile.total.samples, event ?: "");
+	printf("%s%" PRIu64 " samples of %s", prefix, answer->profile.total.samples,
+	       event ?: "(out of memory)");
 	if (coverage->n_hosts > 1)
 		printf(" on %zu hosts", coverage->n_hosts);
 	if (!coverage->lacks_wall_clock)

@@ -69,10 +69,7 @@ static int print_json(const struct query *query, const struct answer *answer,
 		json_set_double(item, "self_percent", percent(answer, row->self));
 		json_set_double(item, "total_percent", percent(answer, row->total));
 	}
-	if (!on_one_line)
-		return command_print_json(root);
-	puts(json_format(root));
-	return EXIT_SUCCESS;
+	return on_one_line ? command_print_formatted(json_format(root)) : command_print_json(root);
 }
 
 /* The name comes last, since it can be of any length. */

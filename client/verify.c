@@ -93,10 +93,10 @@ static int run_verify(int argc, char **argv)
 	if (findings.failure.code)
 		return command_fail(&findings.failure);
 	summarize(&findings, out);
-	if (arguments.json)
-		command_print_json(out);
-	else
+	if (!arguments.json)
 		print_findings(&findings);
+	else if (command_print_json(out) != EXIT_SUCCESS)
+		return EXIT_FAILURE;
 	return findings.counts[SEGMENT_DAMAGED] ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 

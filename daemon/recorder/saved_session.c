@@ -64,7 +64,8 @@ int saved_session_read(const char *store, const char *name, struct saved_session
 
 	if (r < 0)
 		return error_set(err, r, "cannot read %s", path.text);
-	root = json_tokener_parse((char *)text.data);
+	if (json_parse(text.data, text.size, &root) == -ENOMEM)
+		return error_oom(err);
 	version = json_get_u64(root, "version");
 	if (version > STATE_VERSION)
 		return error_say(err, -EPROTONOSUPPORT,
@@ -101,7 +102,7 @@ int saved_session_write(const struct saved_session *saved, const char *store, co
 	json_set_text(root, "boot_id", saved->boot_id);
 	json_set_u64(root, "ends_ns", saved->ends_ns);
 	json_set(root, "processes", json_object_get(saved->processes));
-	text = root ? json_format(root) : NULL;
+	text = json_format(root);
 	if (r >= 0)
 		r = text ? file_replace(AT_FDCWD, path.text, text, strlen(text), 0640) : -ENOMEM;
 	return r < 0 ? error_set(err, r, "a restart would forget the session: cannot write %s",

@@ -1,24 +1,39 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "base/json.h"
 
+#include <errno.h>
+#include <limits.h>
 #include <math.h>
 
 #include "base/text.h"
 
+DEFINE_CLEANUP(struct json_tokener *, json_tokener_free)
+
+/* The user data of an object or an array that lacks something. */
+static char incomplete;
+
+/* NULL is both JSON's null and what json-c's constructors give on failure. */
+static struct json_object *note_addition(struct json_object *parent, struct json_object *value,
+					 bool added)
+{
+	if (parent && (!added || (!value && errno == ENOMEM))) {
+		json_object_set_userdata(parent, &incomplete, NULL);
+		errno = 0;
+	}
+	if (!added)
+		json_object_put(value);
+	return added ? value : NULL;
+}
+
 struct json_object *json_set(struct json_object *object, const char *key, struct json_object *value)
 {
-	if (object && json_object_object_add(object, key, value) == 0)
-		return value;
-	json_object_put(value);
-	return NULL;
+	return note_addition(object, value,
+			     object && json_object_object_add(object, key, value) == 0);
 }
 
 struct json_object *json_append(struct json_object *array, struct json_object *value)
 {
-	if (array && json_object_array_add(array, value) == 0)
-		return value;
-	json_object_put(value);
-	return NULL;
+	return note_addition(array, value, array && json_object_array_add(array, value) == 0);
 }
 
 struct json_object *json_new_text(const char *text)
@@ -85,7 +100,56 @@ size_t json_length(struct json_object *array)
 	return json_object_is_type(array, json_type_array) ? json_object_array_length(array) : 0;
 }
 
+bool json_is_whole(struct json_object *value)
+{
+	struct json_object_iter member;
+
+	if (json_object_is_type(value, json_type_object)) {
+		json_object_object_foreachC(value,
+					    member) if (!json_is_whole(member.val)) return false;
+	}
+	for (size_t i = 0; i < json_length(value); i++)
+		if (!json_is_whole(json_object_array_get_idx(value, i)))
+			return false;
+	return json_object_get_userdata(value) != &incomplete;
+}
+
+/* json-c leaves out of the text what it has no memory for, and only errno tells. */
+static const char *format(struct json_object *value, int flags)
+{
+	const char *text;
+
+	if (!value || !json_is_whole(value))
+		return NULL;
+	errno = 0;
+	text = json_object_to_json_string_ext(value, flags | JSON_C_TO_STRING_NOSLASHESCAPE);
+	return errno == ENOMEM ? NULL : text;
+}
+
 const char *json_format(struct json_object *value)
 {
-	return json_object_to_json_string_ext(value, JSON_C_TO_STRING_NOSLASHESCAPE);
+	return format(value, JSON_C_TO_STRING_PLAIN);
+}
+
+const char *json_format_indented(struct json_object *value)
+{
+	return format(value, JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_SPACED);
+}
+
+int json_parse(const void *text, size_t size, struct json_object **ret)
+{
+	_cleanup_(json_tokener_freep) struct json_tokener *tokener = json_tokener_new();
+	_cleanup_json_ struct json_object *value = NULL;
+
+	if (!tokener)
+		return -ENOMEM;
+	errno = 0;
+	if (size > 0 && size <= INT_MAX)
+		value = json_tokener_parse_ex(tokener, text, (int)size);
+	if (errno == ENOMEM)
+		return -ENOMEM;
+	if (!json_object_is_type(value, json_type_object))
+		return -EBADMSG;
+	*ret = take_ptr(value);
+	return 0;
 }

@@ -3,7 +3,8 @@
  * json.h: short ways to build and read json-c objects.
  *
  * The builders accept a NULL parent and drop what they cannot allocate, so that a tree is built
- * without a check at each step. The readers yield zero or NULL for a missing or mistyped member.
+ * without a check at each step: formatting it then fails. The readers yield zero or NULL for a
+ * missing or mistyped member.
  */
 #pragma once
 
@@ -38,5 +39,11 @@ double json_get_double(struct json_object *object, const char *key);
 /* 0 for anything but an array. */
 size_t json_length(struct json_object *array);
 
-/* On one line. Borrowed from value, until it changes. */
+/* Whether the builders have dropped nothing from the tree. */
+bool json_is_whole(struct json_object *value);
+/* Borrowed from value, until it changes. NULL for NULL, or if memory ran out, now or in building.
+ */
 const char *json_format(struct json_object *value);
+const char *json_format_indented(struct json_object *value);
+/* -EBADMSG unless the text starts with an object, which the caller then owns; or -ENOMEM. */
+int json_parse(const void *text, size_t size, struct json_object **ret);

@@ -25,7 +25,7 @@ int control_address(const char *path, struct sockaddr_un *ret, struct error *err
 
 void control_encode(struct json_object *message, struct buffer *out)
 {
-	const char *text = message ? json_format(message) : NULL;
+	const char *text = json_format(message);
 
 	if (text)
 		buffer_add(out, text, strlen(text) + 1);
@@ -36,17 +36,14 @@ void control_encode(struct json_object *message, struct buffer *out)
 int control_decode(struct buffer *in, struct json_object **ret)
 {
 	const uint8_t *end = in->size ? memchr(in->data, '\0', in->size) : NULL;
-	_cleanup_json_ struct json_object *message = NULL;
+	int r;
 
 	if (!end)
 		return 0;
-	message = json_tokener_parse((const char *)in->data);
+	r = json_parse(in->data, end - in->data, ret);
 	in->size -= end + 1 - in->data;
 	memmove(in->data, end + 1, in->size);
-	if (!json_object_is_type(message, json_type_object))
-		return -EBADMSG;
-	*ret = take_ptr(message);
-	return 1;
+	return r ?: 1;
 }
 
 struct json_object *control_error_reply(const char *name, const struct error *err)

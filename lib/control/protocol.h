@@ -19,7 +19,7 @@ int control_address(const char *path, struct sockaddr_un *ret, struct error *err
 void control_encode(struct json_object *message, struct buffer *out);
 /*
  * Takes the first message off the buffer, for the caller to own. Returns 1, or 0 if it is not all
- * there yet, or -EBADMSG.
+ * there yet, or -EBADMSG or -ENOMEM.
  */
 int control_decode(struct buffer *in, struct json_object **ret);
 

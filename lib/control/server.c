@@ -185,7 +185,7 @@ static int on_ready(sd_event_source *source, int fd, _unused_ uint32_t events, v
 	if (r > 0)
 		dispatch(c, message);
 	else if (r < 0)
-		refuse(c, r, "a call must be a JSON object");
+		refuse(c, r, r == -ENOMEM ? "out of memory" : "a call must be a JSON object");
 	else if (c->in.size > MAX_CALL_BYTES)
 		refuse(c, -EMSGSIZE, "a call must be shorter than 1 MiB");
 	else

@@ -42,9 +42,11 @@ static const struct {
 /* A number or a string that holds one. Of a list such as "0xB7, 0xBB" perf takes the first. */
 static int read_number(struct json_object *value, const char *key, uint64_t *ret, struct error *err)
 {
-	const char *text = json_object_get_string(value) ?: "0";
+	const char *text = value ? json_object_get_string(value) : "0";
 	char first[32];
 
+	if (!text)
+		return error_oom(err);
 	text += strspn(text, " ");
 	snprintf(first, sizeof(first), "%.*s", (int)strcspn(text, ", "), text);
 	if (terms_parse_number(first, ret) < 0)

@@ -34,7 +34,10 @@ static int add_table(struct json_object *files, const char *name, const char *te
 		return error_oom(err);
 	if (strlen(text) != size)
 		return error_say(err, -EINVAL, "%s is not UTF-8 text", name);
+	errno = 0;
 	entries = json_tokener_parse_ex(tokener, text + mark, size - mark + 1);
+	if (errno == ENOMEM)
+		return error_oom(err);
 	end = MIN(mark + json_tokener_get_parse_end(tokener), size);
 	if (json_tokener_get_error(tokener) != json_tokener_success)
 		return error_say(err, -EINVAL, "%s:%d: %s", name, line_at(text, end),

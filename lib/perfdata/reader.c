@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 #include <zstd.h>
+#include <zstd_errors.h>
 
 #include "base/error.h"
 #include "perfdata/record_window.h"
@@ -47,6 +48,9 @@ static int decompress_more(struct perfdata_reader *reader, struct error *err)
 
 	out.dst = window->bytes + window->end;
 	result = ZSTD_decompressStream(reader->zstd, &out, &reader->compressed);
+	/* Recovery cuts off what is damaged, so this must not pass for that. */
+	if (ZSTD_getErrorCode(result) == ZSTD_error_memory_allocation)
+		return error_oom(err);
 	if (ZSTD_isError(result))
 		return error_say(err, -EBADMSG,
 				 "the record at byte %" PRIu64 " cannot be decompressed: %s",

@@ -11,8 +11,6 @@
 #define MAX_GAPS 256
 #define MAX_BODY_BYTES (16 * MIB)
 
-DEFINE_CLEANUP(struct json_tokener *, json_tokener_free)
-
 int segment_info_add_gap(struct segment_info *info, const struct segment_gap *gap)
 {
 	struct segment_gap *last = info->n_gaps ? &info->gaps[info->n_gaps - 1] : NULL;
@@ -102,7 +100,7 @@ void segment_info_encode(struct segment_info *info, struct buffer *out)
 	if (info->sealed)
 		encode_sealed_part(info, root);
 
-	text = root ? json_format(root) : NULL;
+	text = json_format(root);
 	if (text)
 		buffer_add(out, text, strlen(text));
 	else
@@ -138,16 +136,13 @@ static int decode_lists(struct json_object *root, struct segment_info *info)
 
 int segment_info_decode(const void *body, size_t size, struct segment_info *ret, struct error *err)
 {
-	_cleanup_(json_tokener_freep) struct json_tokener *tokener = json_tokener_new();
 	_cleanup_json_ struct json_object *root = NULL;
 	struct segment_info info = {};
 	uint64_t version;
 	int r;
 
-	if (!tokener)
+	if (size <= MAX_BODY_BYTES && json_parse(body, size, &root) == -ENOMEM)
 		return error_oom(err);
-	if (size <= MAX_BODY_BYTES)
-		root = json_tokener_parse_ex(tokener, body, (int)size);
 	version = json_get_u64(root, "version");
 	if (version == 0)
 		return error_say(err, -EBADMSG, "perfkeep's own section is damaged");

@@ -152,12 +152,14 @@ static int open_debug_info(const struct binary *binary, const struct symbol_sear
 
 static void load_from_archive(struct binary *binary, const char *directory)
 {
-	struct symbol_archive *archive;
+	struct symbol_archive *archive = NULL;
+	int r = symbol_archive_new(directory, SYMBOL_ARCHIVE_NAMES, &archive, NULL);
 
-	if (symbol_archive_new(directory, SYMBOL_ARCHIVE_NAMES, &archive, NULL) < 0)
-		return;
-	if (symbol_archive_load(archive, &binary->id, demangle, &binary->symbols, NULL) == 0)
+	if (r == 0)
+		r = symbol_archive_load(archive, &binary->id, demangle, &binary->symbols, NULL);
+	if (r == 0)
 		binary->archive = directory;
+	binary->short_of_memory |= r == -ENOMEM;
 	symbol_archive_free(archive);
 }
 
@@ -167,7 +169,8 @@ static void load_original(struct binary *binary)
 	_cleanup_close_ int debug_fd = open_separate_debug_file(binary);
 
 	if (fd >= 0)
-		symbol_table_load_elf(fd, MAX(debug_fd, -1), demangle, &binary->symbols, NULL);
+		binary->short_of_memory |= symbol_table_load_elf(fd, MAX(debug_fd, -1), demangle,
+								 &binary->symbols, NULL) == -ENOMEM;
 }
 
 static bool is_running_kernel(const struct binary *binary)
@@ -190,7 +193,9 @@ const struct symbol_table *binary_symbols(struct binary *binary, const struct sy
 		load_from_archive(binary, binary->home);
 	/* Before the other archives, where perf's copy may be that of an earlier boot. */
 	if (!binary->symbols && is_running_kernel(binary))
-		symbol_table_load_kallsyms(KALLSYMS_PATH, &binary->symbols, NULL);
+		binary->short_of_memory |=
+			symbol_table_load_kallsyms(KALLSYMS_PATH, &binary->symbols, NULL) ==
+			-ENOMEM;
 	for (size_t i = 0; !binary->symbols && binary->id.size > 0 && i < search->n_archives; i++)
 		load_from_archive(binary, search->archives[i]);
 	if (!binary->symbols && binary->kind == BINARY_USER)

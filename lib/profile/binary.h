@@ -28,6 +28,7 @@ struct binary {
 
 	/* The rest is filled when it is first needed. */
 	bool searched_symbols, searched_lines, searched_rules;
+	bool short_of_memory; /* so what is missing below may well exist */
 	struct symbol_table *symbols;
 	const char *archive; /* the directory that the symbols came from, if any */
 	struct jit_map *jit; /* instead of symbols */

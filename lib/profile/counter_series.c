@@ -253,11 +253,9 @@ static int read_description(struct series *s, struct perfdata_input *input, stru
 
 	if (r <= 0)
 		return r == -ENOMEM ? r : 0;
-	buffer_add_zeros(&text, 1);
-	if (text.failed)
+	json_object_put(take_ptr(s->description));
+	if (json_parse(text.data, text.size, &s->description) == -ENOMEM)
 		return error_oom(err);
-	json_object_put(s->description);
-	s->description = json_tokener_parse((char *)text.data);
 	metrics = json_get(s->description, "metrics", json_type_array);
 	for (size_t i = 0; i < json_length(metrics); i++) {
 		struct json_object *metric = json_object_array_get_idx(metrics, i);

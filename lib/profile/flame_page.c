@@ -24,9 +24,9 @@ static const unsigned char script[] = {
 };
 
 /* With no '<' in it, nothing in a name can end the element that holds the data. */
-static void write_json(struct json_object *value, FILE *out)
+static void write_json(const char *text, FILE *out)
 {
-	for (const char *p = json_format(value); p && *p; p++)
+	for (const char *p = text; *p; p++)
 		if (*p == '<')
 			fputs("\\u003c", out);
 		else
@@ -60,9 +60,9 @@ static void describe_side(const struct coverage *coverage, struct json_object *s
 	}
 }
 
-static void write_summary(const struct flame_page *page, const struct flame_tree *tree, FILE *out)
+static struct json_object *summarize(const struct flame_page *page, const struct flame_tree *tree)
 {
-	_cleanup_json_ struct json_object *root = json_object_new_object();
+	struct json_object *root = json_object_new_object();
 	struct json_object *sides = json_set(root, "sides", json_object_new_array());
 	struct json_object *labels = json_set(root, "labels", json_object_new_array());
 	const struct profile *profile = page->profiles[0];
@@ -85,14 +85,14 @@ static void write_summary(const struct flame_page *page, const struct flame_tree
 		json_append(labels, json_new_text(label->library));
 		json_append(labels, json_object_new_int((int)label->kind));
 	}
-	write_json(root, out);
+	return root;
 }
 
 /* The long lists are flat runs of numbers, printed without a json-c object for each. */
-static void write_data(const struct flame_page *page, const struct flame_tree *tree, FILE *out)
+static void write_data(const char *summary, const struct flame_tree *tree, FILE *out)
 {
 	fputs("{\"summary\":", out);
-	write_summary(page, tree, out);
+	write_json(summary, out);
 	fputs(",\n\"nodes\":[", out);
 	for (size_t i = 0; i < tree->nodes.count; i++) {
 		const struct flame_node *node = interned_key(tree->nodes.items[i]);
@@ -122,15 +122,20 @@ static const char *write_up_to(const char *text, const char *mark, FILE *out)
 int flame_page_write(const struct flame_page *page, FILE *out)
 {
 	_cleanup_(flame_tree_done) struct flame_tree tree = {};
-	const char *rest = (const char *)markup;
+	_cleanup_json_ struct json_object *described = NULL;
+	const char *rest = (const char *)markup, *summary;
 	int r = flame_tree_build(&tree, page->profiles, page->n_profiles);
 
 	if (r < 0)
 		return r;
+	described = summarize(page, &tree);
+	summary = page->title ? json_format(described) : NULL;
+	if (!summary)
+		return -ENOMEM;
 	rest = write_up_to(rest, "@STYLE@", out);
 	fputs((const char *)style, out);
 	rest = write_up_to(rest, "@DATA@", out);
-	write_data(page, &tree, out);
+	write_data(summary, &tree, out);
 	rest = write_up_to(rest, "@SCRIPT@", out);
 	fputs((const char *)script, out);
 	fputs(rest, out);

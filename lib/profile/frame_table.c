@@ -132,6 +132,7 @@ static struct frame name_position(struct frame_table *table, struct binary *bina
 	struct symbol symbol = {};
 	char name[PERF_MAP_NAME_MAX];
 
+	table->failed |= binary->short_of_memory;
 	frame.named = symbols && find_symbol(symbols, position, is_return, &symbol);
 	if (binary->jit && jit_map_find(binary->jit, position - is_return, name)) {
 		frame.named = true;

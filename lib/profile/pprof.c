@@ -79,7 +79,8 @@ static int64_t add_string(struct encoder *encoder, const char *text)
 		_cleanup_free_ char *printable = text_printable(text);
 
 		encoder->bytes.failed |= !printable;
-		EMIT_ONE(encoder, strings, printable);
+		if (printable)
+			EMIT_ONE(encoder, strings, printable);
 	}
 	return index;
 }

@@ -374,6 +374,8 @@ struct json_object *recording_options_to_json(const struct recording_options *op
 int recording_options_from_json(struct recording_options *options, struct json_object *settings,
 				struct error *err)
 {
+	if (!json_is_whole(settings))
+		return error_oom(err);
 	if (settings && !json_object_is_type(settings, json_type_array))
 		return error_say(err, -EINVAL, "the options must be an array");
 	for (size_t i = 0; i < json_length(settings); i++) {
@@ -386,7 +388,7 @@ int recording_options_from_json(struct recording_options *options, struct json_o
 
 		if (!option)
 			return error_say(err, -EINVAL, "%.100s is no recording option",
-					 json_format(setting));
+					 json_format(setting) ?: "null");
 		r = recording_options_set(options, option, value, err);
 		if (r < 0)
 			return r;

@@ -66,7 +66,7 @@ static void read_file(struct store_clock *clock, int store_fd)
 	struct json_object *eras;
 
 	if (file_read(store_fd, CLOCK_FILE, 16 * KIB, &text) == 0)
-		root = json_tokener_parse((const char *)text.data);
+		json_parse(text.data, text.size, &root);
 	snprintf(clock->last.boot_id, sizeof(clock->last.boot_id), "%s",
 		 json_get_text(root, "boot_id") ?: "");
 	clock->last.boot_ns = get_time(root, "boot_ns");
@@ -124,7 +124,7 @@ int store_clock_save(const struct store_clock *clock, int store_fd)
 		set_time(era, "end_ns", clock->eras[i].end_ns);
 		set_time(era, "wall_offset_ns", clock->eras[i].wall_offset_ns);
 	}
-	text = root ? json_format(root) : NULL;
+	text = json_format(root);
 	return text ? file_replace(store_fd, CLOCK_FILE, text, strlen(text), 0640) : -ENOMEM;
 }
 

@@ -273,11 +273,14 @@ int symbol_archive_path(struct symbol_archive *archive, const struct build_id *i
 	return cache_entry_path(archive->directory, id, name, ret);
 }
 
-static bool check_id(int fd, const struct build_id *id)
+static int check_id(int fd, const struct build_id *id, struct error *err)
 {
 	_cleanup_(elf_file_done) struct elf_file elf = {};
+	int r = elf_file_init(fd, &elf, err);
 
-	return elf_file_init(fd, &elf, NULL) == 0 && memcmp(&elf.build_id, id, sizeof(*id)) == 0;
+	if (r == -ENOMEM || (r == 0 && memcmp(&elf.build_id, id, sizeof(*id)) == 0))
+		return r;
+	return error_say(err, -ENOENT, "damaged, or another build by now");
 }
 
 int symbol_archive_load(struct symbol_archive *archive, const struct build_id *id,
@@ -299,8 +302,7 @@ int symbol_archive_load(struct symbol_archive *archive, const struct build_id *i
 		debug_fd = open(debug_path, O_RDONLY | O_CLOEXEC);
 
 	/* perf's entries are hard links, so they change when a binary is overwritten in place. */
-	r = check_id(fd, id) ? symbol_table_load_elf(fd, debug_fd, demangle, ret, err) :
-			       error_say(err, -ENOENT, "damaged, or another build by now");
+	r = check_id(fd, id, err) ?: symbol_table_load_elf(fd, debug_fd, demangle, ret, err);
 	if (r < 0)
 		error_prefix(err, "%s", path);
 	return r;
