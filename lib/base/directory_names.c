@@ -26,8 +26,9 @@ int directory_list(int dir_fd, const char *path, struct directory_names *list)
 		if (array_reserve(list->names, list->capacity, list->count + 1) < 0)
 			return -ENOMEM;
 		list->names[list->count] = strdup(entry->d_name);
-		if (!list->names[list->count++])
+		if (!list->names[list->count])
 			return -ENOMEM;
+		list->count++;
 	}
 	if (list->count)
 		qsort(list->names, list->count, sizeof(*list->names), compare_names);

@@ -37,6 +37,7 @@ def test_recorder(tmp_path: Path, store: Path) -> None:
         "futimens #1 .* make_durable ",
         "decompress_more .* segment_audit_records ",  # once taken for damage, and cut off
         "feature_set_host ",
+        "strdup .* saved_session_list ",
         "encode_sealed_part .* file_encoder_seal ",
         "json_set_text .* recording_options_to_json ",
     )
