@@ -5,6 +5,8 @@
 
 #include "base/text.h"
 #include "control/client.h"
+#include "profile/source_tree.h"
+#include "store/bucket_layout.h"
 
 static int walk_session(int store_fd, struct stored_segment segment, segment_visitor *visit,
 			void *context)
@@ -51,6 +53,26 @@ static int walk(const char *store, const char *only, segment_visitor *visit, voi
 		       error_say(err, -ENOENT, "the store %s holds no session \"%s\"", store, only);
 }
 
+static int walk_bucket_copy(const char *directory, const char *only, segment_visitor *visit,
+			    void *context, struct error *err)
+{
+	_cleanup_(source_list_done) struct source_list list = {};
+	int r = source_tree_add(&list, &(struct selection){ .session = only }, directory, err);
+
+	if (r == 0 && list.count == 0)
+		return error_say(err, -ENOENT, "%s holds no session \"%s\"", directory, only);
+	source_tree_sort(&list);
+	for (size_t i = 0; r == 0 && i < list.count; i++) {
+		const struct source *source = &list.sources[i];
+		struct segment_name name;
+
+		segment_name_parse(basename(source->path), &name);
+		visit(context,
+		      &(struct stored_segment){ NULL, source->session, &name, source->path });
+	}
+	return r;
+}
+
 int store_walk(const struct daemon_arguments *arguments, segment_visitor *visit, void *context,
 	       struct error *err)
 {
@@ -67,5 +89,7 @@ int store_walk(const struct daemon_arguments *arguments, segment_visitor *visit,
 			return r;
 		store = json_get_text(json_get(status, "daemon", json_type_object), "state_dir");
 	}
-	return walk(store_directory(store), arguments->session, visit, context, err);
+	store = store_directory(store);
+	return (bucket_copy_is_at(store) ? walk_bucket_copy : walk)(store, arguments->session,
+								    visit, context, err);
 }

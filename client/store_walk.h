@@ -8,7 +8,8 @@
 #define STATE_DIR_HELP "  --state-dir DIR  the store, if not $PERFKEEP_STATE_DIR or the daemon's\n"
 
 struct stored_segment {
-	const char *store, *session;
+	const char *store; /* NULL in a bucket's copy */
+	const char *session;
 	const struct segment_name *name;
 	const char *path;
 };

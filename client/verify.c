@@ -16,6 +16,7 @@
 
 struct findings {
 	struct symbol_archive *archive;
+	bool in_bucket; /* whose symbols lack an entry that only perf needs, and are not checked */
 	struct error failure;
 	struct json_object *problems;
 	uint64_t counts[SEGMENT_GONE + 1];
@@ -29,10 +30,12 @@ static void verify_segment(void *context, const struct stored_segment *segment)
 	struct json_object *problem;
 	char symbols[PATH_MAX];
 
-	snprintf(symbols, sizeof(symbols), "%s/" STORE_SYMBOLS, segment->store);
-	if (!findings->archive && symbol_archive_new(symbols, SYMBOL_ARCHIVE_NAMES,
-						     &findings->archive, &findings->failure) < 0)
+	snprintf(symbols, sizeof(symbols), "%s/" STORE_SYMBOLS, segment->store ?: "");
+	if (segment->store && !findings->archive &&
+	    symbol_archive_new(symbols, SYMBOL_ARCHIVE_NAMES, &findings->archive,
+			       &findings->failure) < 0)
 		return;
+	findings->in_bucket = !segment->store;
 	verdict = segment_verify(segment->path, findings->archive);
 	findings->counts[verdict.health]++;
 	findings->samples += verdict.samples;
@@ -55,7 +58,8 @@ static void summarize(const struct findings *findings, struct json_object *out)
 	json_set_u64(out, "live", findings->counts[SEGMENT_LIVE]);
 	json_set_u64(out, "left_open", findings->counts[SEGMENT_LEFT_OPEN]);
 	json_set_u64(out, "damaged", findings->counts[SEGMENT_DAMAGED]);
-	json_set_u64(out, "short_of_symbols", findings->n_short_of_symbols);
+	if (!findings->in_bucket)
+		json_set_u64(out, "short_of_symbols", findings->n_short_of_symbols);
 	json_set_u64(out, "samples", findings->samples);
 	json_set_u64(out, "bytes", findings->size_bytes);
 }

@@ -121,14 +121,6 @@ static int list_files(const struct selection *selection, char *const *paths, siz
 	return r;
 }
 
-static bool is_bucket_copy(const char *directory)
-{
-	_cleanup_close_ int fd = open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
-
-	return fd >= 0 && faccessat(fd, BUCKET_SEGMENTS, F_OK, 0) == 0 &&
-	       faccessat(fd, STORE_SESSIONS, F_OK, 0) < 0;
-}
-
 static bool ends_before(const struct segment_name *name, const struct stat *st, uint64_t ns)
 {
 	uint64_t end_ns = timespec_to_ns(st->st_mtim) + MTIME_SLACK_NS;
@@ -225,7 +217,7 @@ int source_list_init(const struct selection *selection, struct source_list *ret,
 
 	if (selection->n_files > 0)
 		r = list_files(selection, selection->files, selection->n_files, &list, err);
-	else if (is_bucket_copy(store))
+	else if (bucket_copy_is_at(store))
 		r = list_files(selection, &store, 1, &list, err);
 	else
 		r = list_store(selection, &list, err);
@@ -266,7 +258,7 @@ void store_describe_history(const char *state_dir, struct error *err)
 	char text[sizeof(err->remedy)];
 	size_t length = 0;
 
-	if (store_init(state_dir, &store, NULL) < 0 || is_bucket_copy(store.directory))
+	if (store_init(state_dir, &store, NULL) < 0 || bucket_copy_is_at(store.directory))
 		return;
 	for (size_t i = 0; i < store.n_sessions && length < sizeof(text); i++) {
 		struct time_range span;

@@ -75,6 +75,12 @@ static int compare_sources(const void *left, const void *right)
 	return compare_in_series(a, b) ?: COMPARE(b->size_bytes, a->size_bytes);
 }
 
+void source_tree_sort(struct source_list *list)
+{
+	if (list->count > 0)
+		qsort(list->sources, list->count, sizeof(*list->sources), compare_sources);
+}
+
 /* Sessions are never added up, as in a store. Gives NULL if the host has none before the end. */
 static int choose_session(struct source_list *list, const struct source *first,
 			  const struct source *end, uint64_t end_ns, const char **ret,
@@ -124,8 +130,7 @@ int source_tree_narrow(struct source_list *list, const struct selection *selecti
 	struct source *first = list->sources, *end = first;
 	size_t n_kept = 0;
 
-	if (list->count > 0)
-		qsort(list->sources, list->count, sizeof(*list->sources), compare_sources);
+	source_tree_sort(list);
 	for (size_t i = 0; i < list->count; i = end - list->sources, first = end) {
 		const char *session;
 

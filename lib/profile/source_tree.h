@@ -8,9 +8,8 @@
 /* Adds every segment below the directory that is of the selection's host and session. */
 int source_tree_add(struct source_list *list, const struct selection *selection,
 		    const char *directory, struct error *err);
-/*
- * Once all are added: keeps one session of each host, as far as it bears on the range, and puts
- * them in order of host and time. Files that were named stay, and come first.
- */
+/* By host, session and time. Files that were named come first. */
+void source_tree_sort(struct source_list *list);
+/* Sorts them, and keeps one session of each host, as far as it bears on the range. */
 int source_tree_narrow(struct source_list *list, const struct selection *selection,
 		       struct error *err);

@@ -3,9 +3,11 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/text.h"
 #include "store/cache_layout.h"
@@ -120,4 +122,12 @@ int segment_place_find(const char *path, struct segment_place *ret)
 			 host);
 	}
 	return 0;
+}
+
+bool bucket_copy_is_at(const char *directory)
+{
+	_cleanup_close_ int fd = open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
+
+	return fd >= 0 && faccessat(fd, BUCKET_SEGMENTS, F_OK, 0) == 0 &&
+	       faccessat(fd, STORE_SESSIONS, F_OK, 0) < 0;
 }

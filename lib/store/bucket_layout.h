@@ -33,6 +33,9 @@ struct bucket_key bucket_segment_key(const struct bucket_host *host, const char 
 struct bucket_key bucket_symbols_key(const struct bucket_host *host, const struct build_id *id,
 				     const char *file);
 
+/* Whether what was named as a store is a bucket's copy instead. */
+bool bucket_copy_is_at(const char *directory);
+
 /* What a segment's path tells, in a store, in a bucket's copy or in a part of either. */
 struct segment_place {
 	struct segment_name name;

@@ -38,7 +38,7 @@ static int check(int fd, struct symbol_archive *archive, struct segment_verdict 
 	verdict->samples = found.samples;
 	if (r < 0 || !summary->info.sealed)
 		return r;
-	for (size_t i = 0; i < summary->info.n_build_ids; i++)
+	for (size_t i = 0; archive && i < summary->info.n_build_ids; i++)
 		verdict->n_unnamed +=
 			symbol_archive_path(archive, &summary->info.build_ids[i], path) < 0;
 	return compare_with_seal(fd, summary, &found, err) ?: 1;

@@ -24,4 +24,5 @@ struct segment_verdict {
 	struct error problem;
 };
 
+/* Without an archive, names are not looked for. */
 struct segment_verdict segment_verify(const char *path, struct symbol_archive *archive);

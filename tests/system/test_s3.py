@@ -85,6 +85,12 @@ def test_a_download_opens_with_every_command(
     counted = {row["host"]: row["value"] for row in laptop.json("counters", "--total", download)}
     assert counted == {h: s.json("counters", "--total")[0]["value"] for h, s in stores.items()}
 
+    listed = laptop.json("segments", "--state-dir", download)
+    assert [Path(segment["path"]).parts[-4] for segment in listed] == ["a", "a", "b", "b"]
+    assert laptop.json("verify", "--state-dir", download)["sound"] == 4
+    os.truncate(listed[-1]["path"], listed[-1]["bytes"] // 2)
+    assert listed[-1]["path"] in laptop("verify", "--state-dir", download, status=1).stdout
+
 
 def test_symbols_go_once_and_first(store: Store, bucket: Bucket, config: str) -> None:
     send_all(store, config)
