@@ -37,6 +37,21 @@ AC_CHECK_PROG([PROTOC_C], [protoc-c], [protoc-c])
 AS_IF([test -z "$PROTOC_C"], [AC_MSG_ERROR([protoc-c is missing])])
 AC_CHECK_HEADER([uthash.h], [], [AC_MSG_ERROR([uthash.h is missing])])
 
+# libbpf too is loaded only when it is needed.
+PKG_CHECK_MODULES([LIBBPF], [libbpf >= 1.0])
+AC_CANONICAL_HOST
+AC_ARG_WITH([off-cpu],
+	[AS_HELP_STRING([--without-off-cpu], [leave out --off-cpu, which needs clang and bpftool])],
+	[], [AS_CASE([$host_cpu], [x86_64 | aarch64], [with_off_cpu=yes], [with_off_cpu=no])])
+AS_IF([test "$with_off_cpu" != no], [
+	AC_CHECK_PROG([CLANG], [clang], [clang])
+	AC_PATH_PROG([BPFTOOL], [bpftool], [], [$PATH:/usr/sbin])
+	AS_IF([test -z "$CLANG" || test -z "$BPFTOOL"],
+		[AC_MSG_ERROR([clang or bpftool is missing; see --without-off-cpu])])
+	AC_DEFINE([WITH_OFF_CPU], [1], [Whether the off-CPU programs are built.])
+])
+AM_CONDITIONAL([WITH_OFF_CPU], [test "$with_off_cpu" != no])
+
 AC_ARG_WITH([cmocka], [AS_HELP_STRING([--without-cmocka], [leave out the unit tests])])
 AS_IF([test "$with_cmocka" != no], [PKG_CHECK_MODULES([CMOCKA], [cmocka])])
 AM_CONDITIONAL([WITH_CMOCKA], [test "$with_cmocka" != no])

@@ -177,10 +177,24 @@ static bool collect(struct diff *diff, unsigned details)
 	return false;
 }
 
-/* CPUs kept busy for a clock, or else events a second. */
+struct unit {
+	const char *name, *meaning;
+	double periods_per_second;
+};
+
+static struct unit unit_of(const struct diff *diff)
+{
+	const struct profile *profile = &diff->answers[BEFORE].profile;
+
+	if (profile->has_waits)
+		return (struct unit){ "threads", "threads on average", NS_PER_SEC };
+	return profile->event_is_clock ? (struct unit){ "cpus", "CPUs kept busy", NS_PER_SEC } :
+					 (struct unit){ "events_per_second", "events a second", 1 };
+}
+
 static double in_units(const struct diff *diff, double periods_per_second)
 {
-	return periods_per_second / (diff->answers[BEFORE].profile.event_is_clock ? NS_PER_SEC : 1);
+	return periods_per_second / unit_of(diff).periods_per_second;
 }
 
 static int print_json(const struct diff *diff)
@@ -194,8 +208,7 @@ static int print_json(const struct diff *diff)
 		answer_to_json(&diff->answers[side],
 			       json_set(root, sides[side], json_object_new_object()));
 	json_set_text(root, "by", kind->name);
-	json_set_text(root, "unit",
-		      diff->answers[BEFORE].profile.event_is_clock ? "cpus" : "events_per_second");
+	json_set_text(root, "unit", unit_of(diff).name);
 	rows = json_set(root, "rows", json_object_new_array());
 	for (size_t i = 0; i < query_rows(&diff->query, diff->n_changes); i++) {
 		struct json_object *row = json_append(rows, json_object_new_object());
@@ -248,8 +261,7 @@ static int print_table(const struct diff *diff)
 
 	answer_print_heading(&diff->answers[BEFORE], "Before: ");
 	answer_print_heading(&diff->answers[AFTER], "After:  ");
-	printf("Figures are %s, %s.\n",
-	       diff->answers[BEFORE].profile.event_is_clock ? "CPUs kept busy" : "events a second",
+	printf("Figures are %s, %s.\n", unit_of(diff).meaning,
 	       diff->query.by_total ? "with all that is called" : "without what is called");
 	return print_rows(&table, diff->n_changes - n_rows);
 }

@@ -56,12 +56,16 @@ int selection_options_take(struct selection_options *options, int option, const 
 		{ OPTION_SESSION, "session", &selection->session },
 		{ OPTION_SINCE, NULL, &options->since },
 		{ OPTION_UNTIL, NULL, &options->until },
-		{ OPTION_EVENT, "event", &selection->event },
+		{ OPTION_EVENT, "event or --wall", &selection->event },
 		{ OPTION_COMM, "comm", &selection->comm },
 		{ OPTION_UNIT, "unit", &selection->unit },
 		{ OPTION_CGROUP, "cgroup", &selection->cgroup },
 	};
 
+	if (option == OPTION_WALL) {
+		option = OPTION_EVENT;
+		value = SELECTION_WALL_TIME;
+	}
 	for (size_t i = 0; i < ARRAY_SIZE(texts); i++)
 		if (option == texts[i].option) {
 			*texts[i].value = value;

@@ -14,6 +14,7 @@ enum {
 	OPTION_SINCE,
 	OPTION_UNTIL,
 	OPTION_EVENT,
+	OPTION_WALL,
 	OPTION_PID,
 	OPTION_COMM,
 	OPTION_UNIT,
@@ -33,6 +34,7 @@ enum {
 #define SELECTION_OPTIONS                                       \
 	RANGE_OPTIONS,                                          \
 	{ "event",   required_argument, NULL, OPTION_EVENT },   \
+	{ "wall",    no_argument,       NULL, OPTION_WALL },    \
 	{ "pid",     required_argument, NULL, OPTION_PID },     \
 	{ "comm",    required_argument, NULL, OPTION_COMM },    \
 	{ "unit",    required_argument, NULL, OPTION_UNIT },    \
@@ -48,13 +50,14 @@ enum {
 	"  --session NAME      needed if several sessions recorded that time\n"                     \
 	"  --state-dir DIR     the store, if not $PERFKEEP_STATE_DIR or /var/lib/perfkeep\n"
 
-#define SELECTION_HELP                                                 \
-	RANGE_HELP                                                     \
-	"  --event NAME        samples of this event\n"                \
-	"  --pid PID,...       of these processes\n"                   \
-	"  --comm PATTERN      of threads or processes of this name\n" \
-	"  --unit PATTERN      of this systemd unit or slice\n"        \
-	"  --cgroup PATH       of this cgroup and those below it\n"    \
+#define SELECTION_HELP                                                                      \
+	RANGE_HELP                                                                          \
+	"  --event NAME        samples of this event\n"                                     \
+	"  --wall              time on the CPU and off it, of a recording with --off-cpu\n" \
+	"  --pid PID,...       of these processes\n"                                        \
+	"  --comm PATTERN      of threads or processes of this name\n"                      \
+	"  --unit PATTERN      of this systemd unit or slice\n"                             \
+	"  --cgroup PATH       of this cgroup and those below it\n"                         \
 	"  --context CONTEXT   taken in task, softirq, hardirq, nmi or unknown\n"
 
 /* Start from SELECTION_OPTIONS_INIT. */

@@ -66,6 +66,8 @@ static int print_json(const struct query *query, const struct answer *answer,
 			json_set_text(item, "host", row->host);
 		json_set_u64(item, "self", row->self.samples);
 		json_set_u64(item, "total", row->total.samples);
+		json_set_u64(item, "self_period", row->self.period);
+		json_set_u64(item, "total_period", row->total.period);
 		json_set_double(item, "self_percent", percent(answer, row->self));
 		json_set_double(item, "total_percent", percent(answer, row->total));
 	}
@@ -77,21 +79,21 @@ static int print_table(const struct query *query, const struct answer *answer,
 		       const struct ranking *ranking)
 {
 	const struct rank_kind *kind = &rank_kinds[query->by];
-	bool has_total = kind->details & PROFILE_STACK, has_cpus = answer->profile.event_is_clock;
+	bool has_total = kind->details & PROFILE_STACK, is_time = profile_is_time(&answer->profile);
 	uint64_t recorded_ns = MAX(scan_coverage(answer->scan)->recorded_ns, 1);
 	size_t n_rows = query_rows(query, ranking->count);
 	bool has_host = shows_hosts(answer, ranking);
 	char align[8];
 	_cleanup_(table_done) struct table table = { .align = align };
 
-	snprintf(align, sizeof(align), "rr%s%s%s%sl", has_total ? "r" : "", has_cpus ? "r" : "",
+	snprintf(align, sizeof(align), "rr%s%s%s%sl", has_total ? "r" : "", is_time ? "r" : "",
 		 has_host ? "l" : "", kind->qualifier ? "l" : "");
 	table_add(&table, has_total ? "SELF" : "SHARE");
 	if (has_total)
 		table_add(&table, "TOTAL");
 	table_add(&table, "SAMPLES");
-	if (has_cpus)
-		table_add(&table, "CPUS");
+	if (is_time)
+		table_add(&table, answer->profile.has_waits ? "THREADS" : "CPUS");
 	if (has_host)
 		table_add(&table, "HOST");
 	add_name_headings(&table, kind, kind->qualifier);
@@ -101,7 +103,7 @@ static int print_table(const struct query *query, const struct answer *answer,
 		if (has_total)
 			table_add(&table, "%.2f%%", percent(answer, row->total));
 		table_add(&table, "%" PRIu64, row->self.samples);
-		if (has_cpus)
+		if (is_time)
 			table_add(&table, "%.3f", (double)row->self.period / recorded_ns);
 		if (has_host)
 			table_add(&table, "%s", row->host);

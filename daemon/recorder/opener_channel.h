@@ -2,14 +2,29 @@
 /*
  * opener_channel.h: fixed-size messages with descriptors, between the daemon and its opener.
  *
- * A request is a struct perf_open_request, followed by the descriptors that it names: the group's,
- * then the cgroup's. A reply is an int, 0 with the event's descriptor or a negative errno.
+ * A request to open an event comes with the descriptors that it names: the group's, then the
+ * cgroup's. A reply is an int, 0 with the descriptors that were asked for or a negative errno. A
+ * list comes before its reply, as a struct bpf_function for each entry and one of length 0.
  */
 #pragma once
 
 #include <stddef.h>
 
-#define OPENER_MAX_FDS 2
+#include "capture/perf_opener.h"
+
+#define OPENER_MAX_FDS OFF_CPU_FDS
+
+enum opener_job {
+	OPENER_OPEN_EVENT,
+	OPENER_LOAD_OFF_CPU,
+	OPENER_LIST_BPF_FUNCTIONS,
+};
+
+struct opener_request {
+	enum opener_job job;
+	struct perf_open_request event;
+	struct off_cpu_settings off_cpu;
+};
 
 struct opener_fds {
 	int fds[OPENER_MAX_FDS];

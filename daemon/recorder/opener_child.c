@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "opener_child.h"
 
+#include <fcntl.h>
 #include <link.h>
 #include <linux/audit.h>
 #include <linux/filter.h>
@@ -19,7 +20,13 @@
 
 #define LOAD(field) BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, field))
 #define RETURN(verdict) BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_##verdict)
-#define REQUIRE(value) BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, value, 1, 0), RETURN(KILL_PROCESS)
+#define LOAD_INT_ARGUMENT(index)           \
+	BPF_STMT(BPF_LD | BPF_W | BPF_ABS, \
+		 offsetof(struct seccomp_data, args[index]) + (BYTE_ORDER == BIG_ENDIAN ? 4 : 0))
+/* Not fatal: what libbpf and the C library try in passing differs between their versions. */
+#define REFUSE RETURN(ERRNO | EPERM)
+#define REQUIRE(value) BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, value, 1, 0), REFUSE
+#define FORBID_BITS(bits) BPF_JUMP(BPF_JMP | BPF_JSET | BPF_K, bits, 0, 1), REFUSE
 #define ALLOW(call) BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_##call, 0, 1), RETURN(ALLOW)
 
 /* This program's ELF header, from the linker. */
@@ -35,11 +42,29 @@ static uint32_t own_architecture(void)
 
 static int restrict_system_calls(void)
 {
+	/* clang-format off */
 	struct sock_filter rules[] = {
-		LOAD(arch),	      REQUIRE(own_architecture()), LOAD(nr),	 ALLOW(recvmsg),
-		ALLOW(sendmsg),	      ALLOW(perf_event_open),	   ALLOW(close), ALLOW(exit_group),
-		RETURN(KILL_PROCESS),
+		LOAD(arch), REQUIRE(own_architecture()), LOAD(nr),
+		ALLOW(recvmsg), ALLOW(sendmsg), ALLOW(perf_event_open), ALLOW(close),
+		ALLOW(exit_group),
+#ifdef __LP64__
+		/* For libbpf, and for loading it. */
+		ALLOW(bpf), ALLOW(brk), ALLOW(capget), ALLOW(dup3), ALLOW(faccessat),
+		ALLOW(faccessat2), ALLOW(fcntl), ALLOW(fstat), ALLOW(lseek), ALLOW(madvise),
+		ALLOW(memfd_create), ALLOW(mmap), ALLOW(mprotect), ALLOW(mremap), ALLOW(munmap),
+		ALLOW(read), ALLOW(uname),
+#ifdef SYS_access
+		ALLOW(access),
+#endif
+#ifdef SYS_newfstatat
+		ALLOW(newfstatat),
+#endif
+		REQUIRE(SYS_openat), LOAD_INT_ARGUMENT(2),
+		FORBID_BITS(O_ACCMODE | O_CREAT | O_TRUNC), RETURN(ALLOW),
+#endif
+		REFUSE,
 	};
+	/* clang-format on */
 	const struct sock_fprog filter = { ARRAY_SIZE(rules), rules };
 
 	/* Kernels can be built without seccomp, and valgrind and qemu-user lack it. */
@@ -58,7 +83,8 @@ static int confine(void)
 	sigprocmask(SIG_SETMASK, &all, NULL);
 	prctl(PR_SET_NAME, "pk-opener");
 	closefrom(CHANNEL_FD + 1);
-	r = capabilities_keep_only(CAPABILITY_BIT(CAP_SYS_ADMIN));
+	/* Without CAP_SYSLOG the kernel hides where BPF code lies. */
+	r = capabilities_keep_only(CAPABILITY_BIT(CAP_SYS_ADMIN) | CAPABILITY_BIT(CAP_SYSLOG));
 	return r < 0 ? r : restrict_system_calls();
 }
 
@@ -85,20 +111,47 @@ static int open_event(struct perf_open_request *request, const struct opener_fds
 	return perf_opener_direct.open(&perf_opener_direct, request);
 }
 
+static void send_function(_unused_ void *context, const struct bpf_function *function)
+{
+	opener_send(CHANNEL_FD, function, sizeof(*function), &(struct opener_fds){});
+}
+
+/* The only BPF programs that it loads are those that it was built with. */
+static int do_job(struct opener_request *request, const struct opener_fds *given,
+		  const struct probe_types *probes, struct opener_fds *opened)
+{
+	int r;
+
+	switch (request->job) {
+	case OPENER_OPEN_EVENT:
+		r = opened->fds[0] = open_event(&request->event, given, probes);
+		opened->count = r >= 0;
+		return MIN(r, 0);
+	case OPENER_LOAD_OFF_CPU:
+		r = off_cpu_load(&request->off_cpu, opened->fds);
+		opened->count = r == 0 ? OFF_CPU_FDS : 0;
+		return r;
+	case OPENER_LIST_BPF_FUNCTIONS:
+		bpf_functions_visit(send_function, NULL);
+		send_function(NULL, &(struct bpf_function){});
+		return 0;
+	default:
+		return -EBADMSG;
+	}
+}
+
 static int serve_one(const struct probe_types *probes)
 {
 	struct opener_fds given = {}, opened = {};
-	struct perf_open_request request;
+	struct opener_request request;
 	int r = opener_receive(CHANNEL_FD, &request, sizeof(request), &given);
 
 	if (r == -EPIPE)
 		return r;
 	if (r == 0)
-		r = open_event(&request, &given, probes);
+		r = do_job(&request, &given, probes, &opened);
 	opener_fds_close(&given);
-	if (r >= 0)
-		opened.fds[opened.count++] = r;
-	r = opener_send(CHANNEL_FD, &(int){ MIN(r, 0) }, sizeof(int), &opened);
+	r = opener_send(CHANNEL_FD, &r, sizeof(r), &opened);
 	opener_fds_close(&opened);
 	return r;
 }

@@ -2,6 +2,7 @@
 #include "privileged_opener.h"
 
 #include <signal.h>
+#include <string.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
@@ -29,18 +30,52 @@ static int open_through_child(const struct perf_opener *base, const struct perf_
 {
 	struct privileged_opener *opener = container_of(base, struct privileged_opener, opener);
 	LOCK_SCOPE(&opener->lock);
-	struct perf_open_request request = *asked;
+	struct opener_request request = { OPENER_OPEN_EVENT, .event = *asked };
 	struct opener_fds fds = {};
 	int r;
 
-	if (request.group_fd >= 0)
-		fds.fds[fds.count++] = request.group_fd;
-	if (request.is_cgroup)
-		fds.fds[fds.count++] = request.pid;
-	else if (request.pid == 0)
-		request.pid = gettid();
+	if (request.event.group_fd >= 0)
+		fds.fds[fds.count++] = request.event.group_fd;
+	if (request.event.is_cgroup)
+		fds.fds[fds.count++] = request.event.pid;
+	else if (request.event.pid == 0)
+		request.event.pid = gettid();
 	r = opener_send(opener->socket_fd, &request, sizeof(request), &fds);
 	return r < 0 ? r : receive_reply(opener->socket_fd);
+}
+
+static int load_through_child(const struct perf_opener *base,
+			      const struct off_cpu_settings *settings, int *ret_fds)
+{
+	struct privileged_opener *opener = container_of(base, struct privileged_opener, opener);
+	LOCK_SCOPE(&opener->lock);
+	const struct opener_request request = { OPENER_LOAD_OFF_CPU, .off_cpu = *settings };
+	struct opener_fds fds = {};
+	int reply = 0, r = opener_send(opener->socket_fd, &request, sizeof(request), &fds);
+
+	if (r == 0)
+		r = opener_receive(opener->socket_fd, &reply, sizeof(reply), &fds);
+	if (r < 0)
+		opener_fds_close(&fds);
+	memcpy(ret_fds, fds.fds, fds.count * sizeof(int));
+	return r ?: reply;
+}
+
+static void visit_through_child(const struct perf_opener *base, bpf_function_visitor *visit,
+				void *context)
+{
+	struct privileged_opener *opener = container_of(base, struct privileged_opener, opener);
+	LOCK_SCOPE(&opener->lock);
+	const struct opener_request request = { .job = OPENER_LIST_BPF_FUNCTIONS };
+	struct opener_fds none = {};
+	struct bpf_function function;
+
+	if (opener_send(opener->socket_fd, &request, sizeof(request), &none) < 0)
+		return;
+	while (opener_receive(opener->socket_fd, &function, sizeof(function), &none) == 0 &&
+	       function.length)
+		visit(context, &function);
+	receive_reply(opener->socket_fd);
 }
 
 static int start_child(struct privileged_opener *opener)
@@ -70,14 +105,14 @@ int privileged_opener_new(struct privileged_opener **ret, struct error *err)
 	if (!opener)
 		return error_oom(err);
 	*opener = (struct privileged_opener){
-		.opener = { .open = open_through_child },
+		.opener = { open_through_child, load_through_child, visit_through_child },
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.socket_fd = -1,
 	};
 	r = start_child(opener);
 	if (r < 0)
 		return error_set(err, r, "cannot start the process that opens events");
-	r = capabilities_keep_only(~CAPABILITY_BIT(CAP_SYS_ADMIN));
+	r = capabilities_keep_only(~(CAPABILITY_BIT(CAP_SYS_ADMIN) | CAPABILITY_BIT(CAP_BPF)));
 	if (r < 0)
 		return error_set(err, r, "cannot give up CAP_SYS_ADMIN");
 	*ret = take_ptr(opener);

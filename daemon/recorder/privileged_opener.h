@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /*
- * privileged_opener.h: a child process that keeps CAP_SYS_ADMIN to open perf events, so that the
- * daemon, which parses other programs' files, can do without. Debian's kernel accepts nothing less.
+ * privileged_opener.h: a child process that keeps CAP_SYS_ADMIN to open perf events and load BPF
+ * programs, so that the daemon, which parses other programs' files, can do without. Debian's kernel
+ * accepts nothing less.
  */
 #pragma once
 

@@ -170,6 +170,15 @@ the whole host is sampled with _cpu-clock_ at 99 Hz, with whole stacks.
 	Also count these events, and those that these metrics need, reading them
 	this often (1s).
 
+*--off-cpu*
+	Also record where threads wait, as the event _offcpu-time_, weighted in
+	nanoseconds. Time spent waiting for a CPU has the leaf _[runnable]_. It
+	needs Linux 6.1 with BTF, and *CAP_BPF* and *CAP_PERFMON* or the daemon.
+
+*--off-cpu-threshold* _TIME_, *--off-cpu-rate* _HZ_
+	Waits shorter than this (1ms), and those beyond this many a second (1000),
+	are sampled, with weights that keep the totals right.
+
 *--overwrite*
 	Keep samples in the kernel's rings, and write them only on a *snapshot*.
 
@@ -196,6 +205,9 @@ the whole host is sampled with _cpu-clock_ at 99 Hz, with whole stacks.
 
 *--event* _NAME_
 	Samples of this event.
+
+*--wall*
+	Time on the CPU and off it together, from a recording with *--off-cpu*.
 
 *--pid* _PID_,...
 	Of these processes.

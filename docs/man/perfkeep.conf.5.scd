@@ -65,6 +65,9 @@ Stacks and names
 Output
 	*mmap-pages*, *compression-level*, *rotate*, *rotate-size*, *duration*, *io*
 
+Waiting
+	*off-cpu*, *off-cpu-threshold*, *off-cpu-rate*
+
 Flight recorder
 	*overwrite*, *trigger*
 

@@ -52,8 +52,10 @@ doctor* and *perfkeep status* tell when one is missing.
 
 *CAP_SYS_ADMIN*
 	To open perf events where _kernel.perf_event_paranoid_ is above 2, as on
-	Debian. Only a child process, *pk-opener*, keeps it. At 2 or lower,
-	*CAP_PERFMON* serves instead, and there is then no child.
+	Debian, to load the BPF programs of *--off-cpu*, and to name BPF programs
+	that were loaded earlier. Only a child process, *pk-opener*, keeps it. At 2
+	or lower, *CAP_PERFMON* serves for events, with *CAP_BPF* for *--off-cpu*,
+	and there is then no child.
 
 *CAP_SYS_PTRACE*
 	To read the mappings of other users' processes, and the parts of their
@@ -66,7 +68,7 @@ doctor* and *perfkeep status* tell when one is missing.
 	To read libraries that were deleted or replaced while in use.
 
 *CAP_SYSLOG*
-	To see the addresses in _/proc/kallsyms_.
+	To see the addresses in _/proc/kallsyms_, and those of BPF programs.
 
 Members of the group *perfkeep* can record any process on the host, and can read
 the kernel's addresses. Treat them as administrators.

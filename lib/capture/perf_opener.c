@@ -21,4 +21,16 @@ static int open_directly(_unused_ const struct perf_opener *opener,
 	return fd < 0 ? negative_errno() : fd;
 }
 
-const struct perf_opener perf_opener_direct = { .open = open_directly };
+static int load_directly(_unused_ const struct perf_opener *opener,
+			 const struct off_cpu_settings *settings, int *ret_fds)
+{
+	return off_cpu_load(settings, ret_fds);
+}
+
+static void visit_directly(_unused_ const struct perf_opener *opener, bpf_function_visitor *visit,
+			   void *context)
+{
+	bpf_functions_visit(visit, context);
+}
+
+const struct perf_opener perf_opener_direct = { open_directly, load_directly, visit_directly };

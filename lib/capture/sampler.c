@@ -9,6 +9,7 @@
 #include "capture/descriptor_set.h"
 #include "capture/event_ids.h"
 #include "capture/leader_sampling.h"
+#include "capture/off_cpu_sample.h"
 #include "capture/perf_opener.h"
 #include "capture/refusal.h"
 #include "capture/ring_set.h"
@@ -107,7 +108,8 @@ static int open_samples(struct sampler *s, size_t cpu_index, int target, struct 
 
 		if (event->leader == i)
 			leader_fd = -1;
-		if (cpu_list_next(&event->cpus, 0) >= 0 && !cpu_list_has(&event->cpus, cpu))
+		if (event->is_off_cpu ||
+		    (cpu_list_next(&event->cpus, 0) >= 0 && !cpu_list_has(&event->cpus, cpu)))
 			continue;
 		request.group_fd = leader_fd;
 		request.attr.disabled = true;
@@ -149,6 +151,8 @@ int sampler_new(const struct sampler_config *config, struct sampler **ret, struc
 {
 	_cleanup_(sampler_freep) struct sampler *s = calloc(1, sizeof(*s));
 	const struct ring_set *rings = config->rings;
+	int last = (int)config->events->count - 1;
+	bool has_off_cpu = config->events->events[last].is_off_cpu;
 
 	if (!s)
 		return error_oom(err);
@@ -156,7 +160,8 @@ int sampler_new(const struct sampler_config *config, struct sampler **ret, struc
 	s->read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_LOST;
 	s->frequency_share = 1;
 	s->sideband_enabled_ns = calloc(rings->cpus[rings->n_cpus - 1] + 1, sizeof(uint64_t));
-	if (!s->sideband_enabled_ns)
+	if (!s->sideband_enabled_ns ||
+	    (has_off_cpu && event_ids_add(&s->ids, OFF_CPU_SAMPLE_ID, last) < 0))
 		return error_oom(err);
 
 	for (size_t i = 0; i < rings->n_cpus; i++) {
@@ -165,7 +170,7 @@ int sampler_new(const struct sampler_config *config, struct sampler **ret, struc
 		if (r < 0 && r != -ENODEV) /* off line */
 			return r;
 	}
-	if (s->ids.count == 0)
+	if (s->ids.count == has_off_cpu)
 		return error_say(err, -ENODEV, "nothing to sample: %s",
 				 follows_threads(s) ?
 					 "the process has exited" :

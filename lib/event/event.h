@@ -49,6 +49,7 @@ struct event {
 	bool most_precise; /* modifier P: attr.precise_ip may be lowered until it opens */
 	bool weak; /* modifier W: its group may be split */
 	bool sample_read; /* modifier S: its group is read with each of the leader's samples */
+	bool is_off_cpu; /* a BPF program makes its samples: it is never opened */
 	char call_graph[8]; /* from the term of that name, or empty */
 	struct event_measure measure;
 	struct event_placement placement;

@@ -8,6 +8,8 @@
 #include <stdint.h>
 
 #include "base/cursor.h"
+#include "base/text.h"
+#include "perfdata/format.h"
 
 #define EVENT_TABLE_MAX_EVENTS 16384
 #define EVENT_TABLE_MAX_IDS (1 << 22)
@@ -44,6 +46,20 @@ void event_table_done(struct event_table *table);
 
 /* Takes a name of up to size bytes, which need not be terminated. */
 int recorded_event_rename(struct recorded_event *event, const char *name, size_t size);
+
+static inline bool recorded_event_is_clock(const struct recorded_event *event)
+{
+	return event->attr.type == PERF_TYPE_SOFTWARE &&
+	       (event->attr.config == PERF_COUNT_SW_CPU_CLOCK ||
+		event->attr.config == PERF_COUNT_SW_TASK_CLOCK);
+}
+
+/* Whether each of its samples stands for a wait as long as its period, and marks the end of it. */
+static inline bool recorded_event_is_off_cpu(const struct recorded_event *event)
+{
+	return event->attr.config == PERF_COUNT_SW_BPF_OUTPUT &&
+	       text_equal(event->name, PERFDATA_OFF_CPU_EVENT);
+}
 
 /* Whether an event stands for counter readings, whose samples belong in no profile. */
 static inline bool recorded_event_is_counter(const struct recorded_event *event)

@@ -52,5 +52,6 @@ enum perfdata_record {
 };
 
 /* The outermost frame of a stack that could not be finished lies in a mapping of this name. */
+#define PERFDATA_OFF_CPU_EVENT "offcpu-time" /* its period is nanoseconds */
 #define PERFDATA_STACK_CUT_PATH "/[stack cut]"
 #define PERFDATA_KERNEL_PATH "[kernel.kallsyms]_text"

@@ -70,6 +70,7 @@ static struct json_object *summarize(const struct flame_page *page, const struct
 	json_set_text(root, "title", page->title);
 	json_set_text(root, "event", profile->event);
 	json_set_bool(root, "isClock", profile->event_is_clock);
+	json_set_bool(root, "hasWaits", profile->has_waits);
 	json_set_bool(root, "thinned", tree->thinned);
 	if (profile->slot_ns) {
 		set_milliseconds(root, "slotLength", profile->slot_ns);

@@ -202,6 +202,13 @@ static int add_sample(struct encoder *encoder, const struct profile_key *key, st
 	return 0;
 }
 
+static const char *period_type(const struct profile *profile)
+{
+	if (profile->has_waits)
+		return text_equal(profile->event, SELECTION_WALL_TIME) ? "wall" : "off_cpu";
+	return profile->event_is_clock ? "cpu" : profile->event ?: "events";
+}
+
 static void add_header(struct encoder *encoder, struct time_range time)
 {
 	const struct profile *profile = encoder->profile;
@@ -212,10 +219,8 @@ static void add_header(struct encoder *encoder, struct time_range time)
 	add_string(encoder, "");
 	samples.type = add_string(encoder, "samples");
 	samples.unit = add_string(encoder, "count");
-	period.type = add_string(encoder, profile->event_is_clock ? "cpu" :
-					  profile->event	  ?:
-								    "events");
-	period.unit = add_string(encoder, profile->event_is_clock ? "nanoseconds" : "count");
+	period.type = add_string(encoder, period_type(profile));
+	period.unit = add_string(encoder, profile_is_time(profile) ? "nanoseconds" : "count");
 	header.n_sample_types = ARRAY_SIZE(types);
 	header.sample_types = types;
 	header.start_ns = (int64_t)time.start_ns;

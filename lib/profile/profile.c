@@ -66,22 +66,47 @@ static int find_slot(struct profile *profile, uint64_t time_ns, uint64_t *ret)
 	return r;
 }
 
+static uint64_t start_of(const struct sample *sample)
+{
+	return scan_sample_start_ns(sample->record, sample->time_ns);
+}
+
+/* A long wait belongs to each of the slots that it lasts through. */
+static int add_over_time(struct profile *profile, struct profile_key key,
+			 const struct sample *sample)
+{
+	struct amount rest = { 1, sample->record->period };
+	uint64_t last_slot = key.slot, from_ns = start_of(sample);
+	int r = 0;
+
+	for (key.slot = from_ns / profile->slot_ns; r == 0 && key.slot < last_slot; key.slot++) {
+		uint64_t part_ns = (key.slot + 1) * profile->slot_ns - from_ns;
+
+		r = add_entry(&profile->entries, &key, (struct amount){ .period = part_ns });
+		rest.period -= part_ns;
+		from_ns += part_ns;
+	}
+	return r ?: add_entry(&profile->entries, &key, rest);
+}
+
 static void add_to_totals(struct profile *profile, const struct sample *sample)
 {
 	const struct decoded_record *record = sample->record;
-	const struct perf_event_attr *attr = &record->event->attr;
 
 	if (profile->total.samples == 0) {
-		profile->event = frame_table_text(profile->frames, record->event->name);
-		profile->event_is_clock = attr->type == PERF_TYPE_SOFTWARE &&
-					  (attr->config == PERF_COUNT_SW_CPU_CLOCK ||
-					   attr->config == PERF_COUNT_SW_TASK_CLOCK);
+		profile->event = sample->is_wall_time ?
+					 SELECTION_WALL_TIME :
+					 frame_table_text(profile->frames, record->event->name);
+		profile->has_waits =
+			sample->is_wall_time || recorded_event_is_off_cpu(record->event);
+		profile->event_is_clock =
+			!profile->has_waits && recorded_event_is_clock(record->event);
 		profile->uniform_period = record->period;
 		profile->sampled = (struct time_range){ sample->time_ns, sample->time_ns };
 	}
 	if (profile->uniform_period != record->period)
 		profile->uniform_period = 0;
-	profile->sampled.start_ns = MIN(profile->sampled.start_ns, sample->time_ns);
+	profile->sampled.start_ns = MIN(profile->sampled.start_ns, start_of(sample));
 	profile->sampled.end_ns = MAX(profile->sampled.end_ns, sample->time_ns);
 	amount_add(&profile->total, (struct amount){ 1, record->period });
 }
@@ -122,7 +147,9 @@ int profile_add(struct profile *profile, const struct sample *sample, struct sta
 		r = find_slot(profile, sample->time_ns, &key.slot);
 	if (r >= 0 && (details & (PROFILE_LEAF | PROFILE_STACK)))
 		r = find_stack(profile, sample, namer, &key.stack);
-	if (r >= 0)
+	if (r >= 0 && (details & PROFILE_TIME) && profile->has_waits)
+		r = add_over_time(profile, key, sample);
+	else if (r >= 0)
 		r = add_entry(&profile->entries, &key, (struct amount){ 1, record->period });
 	return r < 0 ? error_oom(err) : 0;
 }
@@ -152,6 +179,7 @@ int profile_collect(struct profile *profile, struct scan *scan, struct error *er
 	struct perfdata_input *input;
 	int r = sample_picker_new(scan, profile->frames, FIRST_SAMPLED_EVENT, &picker, err);
 
+	scan_trim_waits(scan);
 	while (r == 0 && (r = scan_next_file(scan, &input, err)) > 0) {
 		r = sample_picker_begin_file(picker, input, err) ?:
 			    collect_file(profile, scan, picker, err);

@@ -48,6 +48,7 @@ struct profile {
 	uint64_t uniform_period; /* that of every sample, or 0 if they differ */
 	const char *event; /* of the first sample */
 	bool event_is_clock;
+	bool has_waits; /* it is off-CPU or wall time: nanoseconds too, but of threads, not CPUs */
 
 	uint64_t slot_ns;
 	struct time_range sampled;
@@ -62,6 +63,11 @@ int profile_add(struct profile *profile, const struct sample *sample, struct sta
 /* Runs the scan to its end and adds its selection. -ENODATA, with the reason, if that is empty. */
 int profile_collect(struct profile *profile, struct scan *scan, struct error *err);
 void profile_done(struct profile *profile);
+
+static inline bool profile_is_time(const struct profile *profile)
+{
+	return profile->event_is_clock || profile->has_waits;
+}
 
 static inline size_t profile_count(const struct profile *profile)
 {

@@ -24,6 +24,8 @@ struct sample_picker {
 	struct event_tally **file_tallies; /* by the event's index in the file */
 	size_t n_file_tallies, file_tallies_capacity;
 	const char *first_event;
+	bool wants_wall_time;
+	const struct recorded_event *wall_clock; /* the file's, if it has off-CPU time too */
 
 	uint64_t n_selected, n_of_event, n_with_cgroup;
 };
@@ -39,6 +41,7 @@ int sample_picker_new(struct scan *scan, struct frame_table *frames, enum defaul
 		.scan = scan,
 		.selection = scan_selection(scan),
 		.default_events = events,
+		.wants_wall_time = text_equal(scan_selection(scan)->event, SELECTION_WALL_TIME),
 		.host.frames = frames,
 		.unknown = frame_table_get(frames, FRAME_UNKNOWN)->function,
 		.tallies.value_size = sizeof(struct event_tally),
@@ -94,6 +97,9 @@ static bool wants_event(const struct sample_picker *picker, const struct recorde
 {
 	const char *wanted = picker->selection->event;
 
+	if (picker->wants_wall_time)
+		return picker->wall_clock &&
+		       (event == picker->wall_clock || recorded_event_is_off_cpu(event));
 	if (picker->default_events == ALL_EVENTS)
 		return !wanted || event_matches(event->name, wanted);
 	return wanted ? event_matches(event->name, wanted) :
@@ -109,12 +115,28 @@ static bool has_wanted_event(const struct sample_picker *picker, const struct ev
 	return false;
 }
 
+static const struct recorded_event *find_wall_clock(const struct event_table *events)
+{
+	const struct recorded_event *clock = NULL;
+	bool has_off_cpu = false;
+
+	for (size_t i = 0; i < events->count; i++) {
+		const struct recorded_event *event = events->events[i];
+
+		if (!clock && recorded_event_is_clock(event) && !recorded_event_is_counter(event))
+			clock = event;
+		has_off_cpu |= recorded_event_is_off_cpu(event);
+	}
+	return has_off_cpu ? clock : NULL;
+}
+
 int sample_picker_begin_file(struct sample_picker *picker, struct perfdata_input *input,
 			     struct error *err)
 {
 	const struct event_table *events = &perfdata_input_summary(input)->events;
 
 	picker->n_file_tallies = 0;
+	picker->wall_clock = find_wall_clock(events);
 	for (size_t i = 0; !picker->first_event && i < events->count; i++) {
 		const struct recorded_event *event = events->events[i];
 		bool is_dummy = event->attr.type == PERF_TYPE_SOFTWARE &&
@@ -202,6 +224,7 @@ int sample_picker_feed(struct sample_picker *picker, const struct decoded_record
 		return 0;
 
 	*ret = (struct sample){ .record = record, .time_ns = time_ns, .host = picker->host_name };
+	ret->is_wall_time = picker->wants_wall_time;
 	find_owner(picker, ret);
 	picker->n_of_event++;
 	picker->n_with_cgroup += ret->cgroup != NULL;
@@ -244,6 +267,8 @@ int sample_picker_check(const struct sample_picker *picker, struct error *err)
 	if (picker->n_of_event > 0 && picker->n_with_cgroup == 0 &&
 	    (selection->unit || selection->cgroup))
 		error_remedy(err, "the recording does not tell cgroups; perf needs --all-cgroups");
+	else if (picker->n_of_event == 0 && picker->tallies.count > 0 && picker->wants_wall_time)
+		error_remedy(err, "--wall needs a recording of cpu-clock with --off-cpu");
 	else if (picker->tallies.count > 0)
 		describe_tallies(picker, err);
 	else if (selection->host && !scan_host(picker->scan))

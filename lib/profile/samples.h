@@ -16,6 +16,7 @@ struct sample {
 	uint64_t time_ns; /* as the scan gave it */
 	const char *host;
 	const char *thread, *process; /* "[unknown]" if the file does not name them */
+	bool is_wall_time; /* it was selected as a part of that */
 	const char *cgroup; /* NULL if the file does not tell */
 };
 

@@ -31,6 +31,7 @@ struct scan {
 	size_t n_opened;
 	struct open_file file;
 	struct coverage coverage;
+	bool trims_waits;
 	struct interner hosts; /* by the origin of their sources, or else by name */
 	struct interner host_names;
 	struct scanned_host *host; /* of the latest file */
@@ -328,17 +329,32 @@ static int note_shortfall(struct scan *scan, const struct decoded_record *record
 	return add_flaw(scan, kind, (struct time_range){ time_ns, time_ns }, count, NULL, err) ?: 1;
 }
 
-static int admit(struct scan *scan, const struct decoded_record *record, uint64_t time_ns,
+static bool trim_wait(const struct scan *scan, struct decoded_record *wait, uint64_t *time_ns)
+{
+	/* A wait holds the moment of its sample, as a range holds its start. */
+	struct time_range overlap = time_range_intersect(
+		(struct time_range){ scan_sample_start_ns(wait, *time_ns) + 1, *time_ns + 1 },
+		scan->selection->range);
+
+	wait->period = time_range_length(overlap);
+	*time_ns = overlap.end_ns - 1;
+	return wait->period > 0;
+}
+
+static int admit(struct scan *scan, struct decoded_record *record, uint64_t *time_ns,
 		 struct error *err)
 {
 	switch (record->header->type) {
 	case PERF_RECORD_SAMPLE:
-		time_range_extend(&scan->file.sampled, (struct time_range){ time_ns, time_ns + 1 });
-		return time_range_has(scan->selection->range, time_ns);
+		time_range_extend(&scan->file.sampled,
+				  (struct time_range){ *time_ns, *time_ns + 1 });
+		if (unlikely(scan->trims_waits && recorded_event_is_off_cpu(record->event)))
+			return trim_wait(scan, record, time_ns);
+		return time_range_has(scan->selection->range, *time_ns);
 	case PERF_RECORD_LOST:
 	case PERF_RECORD_LOST_SAMPLES:
 	case PERF_RECORD_THROTTLE:
-		return note_shortfall(scan, record, time_ns, err);
+		return note_shortfall(scan, record, *time_ns, err);
 	default:
 		return 1;
 	}
@@ -360,7 +376,7 @@ int scan_next_record(struct scan *scan, struct decoded_record *ret, uint64_t *re
 		if (++scan->n_records % RECORDS_PER_PROGRESS == 0)
 			report_progress(scan, perfdata_input_offset(file->input));
 		*ret_time_ns = ret->time_ns + file->summary->wall_offset_ns;
-		r = admit(scan, ret, *ret_time_ns, err);
+		r = admit(scan, ret, ret_time_ns, err);
 	}
 	return r;
 }
@@ -402,6 +418,11 @@ void scan_watch(struct scan *scan, scan_progress *progress, void *context)
 {
 	scan->progress = progress;
 	scan->progress_context = context;
+}
+
+void scan_trim_waits(struct scan *scan)
+{
+	scan->trims_waits = !time_range_is_all(scan->selection->range);
 }
 
 void scan_note_missing_event(struct scan *scan)

@@ -35,6 +35,19 @@ DEFINE_CLEANUP(struct scan *, scan_free)
 
 void scan_watch(struct scan *scan, scan_progress *progress, void *context);
 
+/*
+ * A wait is otherwise in the range if its end is. After this, one that overlaps the range is, with
+ * the time and the period of the overlap.
+ */
+void scan_trim_waits(struct scan *scan);
+
+/* When the time that a sample stands for began, if it is a wait. */
+static inline uint64_t scan_sample_start_ns(const struct decoded_record *sample, uint64_t time_ns)
+{
+	return time_ns -
+	       (recorded_event_is_off_cpu(sample->event) ? MIN(sample->period, time_ns) : 0);
+}
+
 /* Returns 1 and an input that lasts until the next call, or 0 after the last file. */
 int scan_next_file(struct scan *scan, struct perfdata_input **ret, struct error *err);
 /*

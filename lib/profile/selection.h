@@ -11,6 +11,8 @@
 #include "profile/wall_time.h"
 
 #define SELECTION_MAX_PIDS 64
+/* In place of an event: off-CPU time and the first clock, in the files that have both. */
+#define SELECTION_WALL_TIME "wall-time"
 
 /* Start from SELECTION_ALL. What is left NULL or zero does not narrow it. */
 struct selection {

@@ -28,6 +28,7 @@ enum {
 	POLL_ARCHIVIST,
 	POLL_JIT_NAMES,
 	POLL_TARGET,
+	POLL_OFF_CPU,
 	POLL_RINGS
 };
 
@@ -101,6 +102,8 @@ static bool take_request(struct recording *r)
 		begin_request(r, r->request.kind, true);
 	} else if (has_run_its_course(r)) {
 		begin_request(r, RECORDING_STOP, false);
+	} else if (r->off_cpu && segmenter_wants_rotation(&r->segmenter, perf_clock_now_ns())) {
+		begin_request(r, RECORDING_ROTATE, false);
 	}
 	return r->request.active;
 }
@@ -169,7 +172,8 @@ static uint64_t sweep(struct recording *r, uint64_t now_ns, bool request_is_new)
 	pipeline_wake(r->pipeline, now_ns);
 	if (full_since_ns != UINT64_MAX)
 		pipeline_request_rescan(r->pipeline, full_since_ns);
-	if (ring_merge_sweep(r->merge, &sink) > 0) {
+	if ((r->off_cpu ? off_cpu_sweep(r->off_cpu, r->merge, &sink) :
+			  ring_merge_sweep(r->merge, &sink)) > 0) {
 		segmenter_add_lost(&r->segmenter, 1); /* at the least */
 		pipeline_request_rescan(r->pipeline, now_ns);
 	}
@@ -184,6 +188,27 @@ static uint64_t sweep(struct recording *r, uint64_t now_ns, bool request_is_new)
 		r->request.result =
 			flight_recorder_snapshot(r->flight_recorder, r->request.since_ns);
 	return pipeline_advance(r->pipeline, r->request.since_ns);
+}
+
+static void count_lost_waits(struct recording *r)
+{
+	if (r->off_cpu)
+		segmenter_add_lost(&r->segmenter, off_cpu_take_lost(r->off_cpu));
+}
+
+/* Before a segment is sealed, so that a thread that hangs is in it. */
+static void split_waits(struct recording *r)
+{
+	int result;
+
+	while ((result = off_cpu_take_census(r->off_cpu)) > 0)
+		sweep(r, perf_clock_now_ns(), false);
+	if (result < 0)
+		segmenter_add_lost(&r->segmenter, 1); /* at the least */
+	if (r->request.kind != RECORDING_ROTATE)
+		off_cpu_enable(r->off_cpu, false);
+	count_lost_waits(r);
+	r->request.since_ns = perf_clock_now_ns();
 }
 
 static void publish_status(struct recording *r)
@@ -213,6 +238,8 @@ static void resume(struct recording *r)
 	if (!waits_for_exec)
 		sampler_enable(r->sampler, true);
 	counting_enable(&r->counting, true);
+	if (r->off_cpu)
+		off_cpu_enable(r->off_cpu, true);
 	r->state = RECORDING_RUNNING;
 }
 
@@ -247,6 +274,7 @@ static void finish_request(struct recording *r, uint64_t done_ns, uint64_t now_n
 	bool jit_names_kept =
 		jit_names_flush(context->processes.jit_names, MIN(done_ns, r->request.since_ns));
 	bool archiving = (work_queue_pending(context->archivist.queue) > 0 || !jit_names_kept) &&
+			 (r->request.by_caller || r->request.kind != RECORDING_ROTATE) &&
 			 now_ns - r->request.since_ns < ARCHIVE_PATIENCE_NS;
 
 	if (r->request.kind != RECORDING_RESUME && (done_ns < r->request.since_ns || archiving))
@@ -292,6 +320,8 @@ static void follow_frequency_share(struct recording *r)
 		return;
 	if (!thins)
 		sampler_scale_frequency(r->sampler, share);
+	if (r->off_cpu)
+		off_cpu_scale_rate(r->off_cpu, share);
 	rate_scale_change(&r->pipeline->samples.rate, share, thins, perf_clock_now_ns());
 	r->frequency_share = share;
 }
@@ -303,6 +333,7 @@ static void tick(struct recording *r, uint64_t now_ns)
 	if (now_ns >= r->timers.cpu_check_ns)
 		check_cpus(r, now_ns);
 	follow_frequency_share(r);
+	count_lost_waits(r);
 	segmenter_tick(&r->segmenter);
 	pipeline_tidy(r->pipeline);
 	publish_status(r);
@@ -332,6 +363,8 @@ static void *drain(void *argument)
 
 		sleep_until_needed(r);
 		request_is_new = take_request(r);
+		if (request_is_new && r->off_cpu && r->request.kind != RECORDING_RESUME)
+			split_waits(r);
 		now_ns = perf_clock_now_ns();
 		pacer_note_inflow(&r->pacer, ring_merge_sideband_inflow(r->merge), now_ns);
 		if (glance_suffices(r, now_ns))
@@ -361,6 +394,7 @@ int drain_start(struct recording *r, struct error *err)
 	if (!r->polled)
 		return error_oom(err);
 
+	r->polled[POLL_OFF_CPU].fd = r->off_cpu ? off_cpu_fd(r->off_cpu) : -1;
 	for (size_t i = n_cpus; i < 2 * n_cpus; i++)
 		r->polled[POLL_RINGS + i].fd = r->rings->fds[i];
 	for (size_t i = 0; i < POLL_RINGS + 2 * n_cpus; i++)

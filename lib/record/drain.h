@@ -6,6 +6,7 @@
 #include <pthread.h>
 
 #include "record/counting.h"
+#include "record/off_cpu.h"
 #include "record/pacer.h"
 #include "record/pipeline.h"
 #include "record/recording.h"
@@ -22,6 +23,7 @@ struct recording {
 	struct ring_set *rings;
 	struct sampler *sampler;
 	struct counting counting;
+	struct off_cpu *off_cpu; /* with --off-cpu */
 	struct leader_sampling *leader_sampling; /* with the modifier S */
 	struct segment_writer *writer;
 	struct segmenter segmenter;

@@ -14,6 +14,8 @@ libperfkeep_a_SOURCES += \
 	lib/record/drain.h \
 	lib/record/flight_recorder.c \
 	lib/record/flight_recorder.h \
+	lib/record/off_cpu.c \
+	lib/record/off_cpu.h \
 	lib/record/options.c \
 	lib/record/options.h \
 	lib/record/pacer.c \

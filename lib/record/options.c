@@ -234,6 +234,28 @@ static int set_overwrite(struct recording_options *o, const char *value, struct 
 	return parse_switch(value, &o->overwrite, err);
 }
 
+static int set_off_cpu(struct recording_options *o, const char *value, struct error *err)
+{
+	return parse_switch(value, &o->off_cpu, err);
+}
+
+static int set_off_cpu_threshold(struct recording_options *o, const char *value, struct error *err)
+{
+	if (parse_within(parse_duration, value, NS_PER_US, 10 * NS_PER_SEC,
+			 &o->off_cpu_threshold_ns) < 0)
+		return expected(err, "a time from 1us to 10s");
+	return 0;
+}
+
+static int set_off_cpu_rate(struct recording_options *o, const char *value, struct error *err)
+{
+	if (parse_within(parse_count, value, OFF_CPU_LOWEST_RATE_HZ, 1000000, &o->off_cpu_rate_hz) <
+	    0)
+		return expected(err, "waits per second, from %d to 1000000",
+				OFF_CPU_LOWEST_RATE_HZ);
+	return 0;
+}
+
 static int set_keep_binaries(struct recording_options *o, const char *value, struct error *err)
 {
 	return parse_switch(value, &o->keep_binaries, err);
@@ -286,6 +308,12 @@ const struct recording_option recording_option_table[] = {
 	  .help = "also count what these metrics need" },
 	{ "interval", NULL, 0, "TIME", .parse = set_interval,
 	  .help = "read the counters this often (default: 1s)" },
+	{ "off-cpu", NULL, 0, .parse = set_off_cpu,
+	  .help = "also record where threads wait, as offcpu-time" },
+	{ "off-cpu-threshold", NULL, 0, "TIME", .parse = set_off_cpu_threshold,
+	  .help = "waits shorter than this are sampled (default: 1ms)" },
+	{ "off-cpu-rate", NULL, 0, "HZ", .parse = set_off_cpu_rate,
+	  .help = "record at most this many waits a second (default: 1000)" },
 	{ "overwrite", NULL, 0, .parse = set_overwrite,
 	  .help = "keep samples in the rings, and write them only on a snapshot" },
 	{ "trigger", NULL, 0, "PRESSURE", .repeats = true, .parse = add_trigger,
@@ -302,6 +330,8 @@ void recording_options_init(struct recording_options *options)
 		.stack_bytes = DEFAULT_STACK_BYTES,
 		.compression_level = COMPRESSOR_LEVEL_DEFAULT,
 		.interval_ns = NS_PER_SEC,
+		.off_cpu_threshold_ns = NS_PER_MS,
+		.off_cpu_rate_hz = 1000,
 		.rotate_ns = NS_PER_MIN,
 		.rotate_bytes = 128 * MIB,
 	};
@@ -347,6 +377,19 @@ int recording_options_set(struct recording_options *options, const struct record
 	return 0;
 }
 
+static int check_off_cpu(const struct recording_options *options, struct error *err)
+{
+	if (options->off_cpu && options->overwrite)
+		return error_say(
+			err, -EINVAL,
+			"waits are stored as they end, so off-cpu cannot go with overwrite");
+	for (size_t i = 0; !options->off_cpu && i < options->n_settings; i++)
+		if (text_after(options->settings[i].option->key, "off-cpu-"))
+			return error_say(err, -EINVAL, "%s needs off-cpu",
+					 options->settings[i].option->key);
+	return 0;
+}
+
 int recording_options_check(const struct recording_options *options, struct error *err)
 {
 	if (options->frequency_hz && options->period)
@@ -355,7 +398,7 @@ int recording_options_check(const struct recording_options *options, struct erro
 		return error_say(err, -EINVAL, "give only one of pid (-p), cgroup (-G) and unit");
 	if (options->n_pids && options->all_cpus)
 		return error_say(err, -EINVAL, "give pid (-p) or all-cpus (-a), not both");
-	return 0;
+	return check_off_cpu(options, err);
 }
 
 struct json_object *recording_options_to_json(const struct recording_options *options)

@@ -11,6 +11,9 @@
 #include "perfdata/disk_io.h"
 #include "record/pressure.h"
 
+/* Below it, one record would move the step by which the kernel keeps to the cap too far. */
+#define OFF_CPU_LOWEST_RATE_HZ 50
+
 struct error;
 struct json_object;
 struct recording_options;
@@ -65,6 +68,8 @@ struct recording_options {
 	uint64_t interval_ns; /* between readings of the counters */
 	enum disk_io_kind io;
 	bool overwrite;
+	bool off_cpu;
+	uint64_t off_cpu_threshold_ns, off_cpu_rate_hz;
 	struct pressure_trigger triggers[PRESSURE_MAX_TRIGGERS]; /* for the daemon to watch */
 	size_t n_triggers;
 	bool keep_binaries;

@@ -15,6 +15,7 @@
 #include "capture/records.h"
 #include "capture/sampling_trial.h"
 #include "record/counting.h"
+#include "record/off_cpu.h"
 #include "record/target.h"
 #include "unwind/unwinder.h"
 
@@ -102,12 +103,18 @@ int plan_events(struct plan *plan, const struct recording_options *options, stru
 	return 0;
 }
 
+/* Off-CPU time, which comes last, has a ring of its own. */
+static size_t count_ring_events(const struct plan *plan)
+{
+	return plan->events.count - plan->events.events[plan->events.count - 1].is_off_cpu;
+}
+
 /* Samples a second on a busy CPU, or 0 if only the workload knows. */
 static uint64_t total_rate_hz(const struct plan *plan)
 {
 	uint64_t total = 0;
 
-	for (size_t i = 0; i < plan->events.count; i++) {
+	for (size_t i = 0; i < count_ring_events(plan); i++) {
 		const struct perf_event_attr *attr = &plan->events.events[i].attr;
 
 		if (attr->freq)
@@ -139,7 +146,7 @@ static enum call_graph default_call_graph(const struct plan *plan,
 	if (options->call_graph == CALL_GRAPH_DWARF)
 		return CALL_GRAPH_DWARF;
 
-	for (size_t i = 0; i < plan->events.count; i++)
+	for (size_t i = 0; i < count_ring_events(plan); i++)
 		if (!plan->events.events[i].attr.freq ||
 		    plan->events.events[i].attr.type == PERF_TYPE_TRACEPOINT)
 			return CALL_GRAPH_FP;
@@ -265,7 +272,7 @@ static struct stored_event complete_event(struct event *event, const struct even
 	attr->use_clockid = shared.use_clockid;
 	attr->clockid = shared.clockid;
 	/* With a fixed period, this would make a software event fire every time. */
-	if (attr->freq || event->sample_read)
+	if (attr->freq || event->sample_read || event->is_off_cpu)
 		attr->sample_type |= PERF_SAMPLE_PERIOD;
 	if (sampled->attr.type == PERF_TYPE_TRACEPOINT)
 		attr->sample_type |= PERF_SAMPLE_RAW;
@@ -331,13 +338,15 @@ int plan_complete(struct plan *plan, const struct recording_options *options,
 	}
 	if (r == 0)
 		r = sampling_trial(opener, &plan->events, err);
+	if (r == 0 && options->off_cpu)
+		r = off_cpu_plan(plan, options, err);
 	return r < 0 ? r : complete_events(plan, options, rings, err);
 }
 
 uint64_t plan_ring_span_ns(const struct plan *plan, const struct ring_set *rings)
 {
 	/* Only clocks keep their rate, and only a stack copy fixes a sample's size. */
-	for (size_t i = 0; i < plan->events.count; i++)
+	for (size_t i = 0; i < count_ring_events(plan); i++)
 		if (!sampler_is_clock(&plan->events.events[i].attr) ||
 		    !plan->events.events[i].attr.sample_stack_user)
 			return 0;

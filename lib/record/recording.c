@@ -10,7 +10,9 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "capture/leader_sampling.h"
+#include "capture/off_cpu_sample.h"
 #include "capture/perf_clock.h"
+#include "capture/perf_opener.h"
 #include "event/tracepoint.h"
 #include "process/proc_scan.h"
 #include "record/drain.h"
@@ -89,6 +91,7 @@ static int open_output(struct recording *r, struct error *err)
 		.n_events = r->plan.events.count + r->plan.counters.events.count,
 		.compression_level = options->compression_level,
 		.single_file = r->setup.destination.naming == SEGMENT_NAMING_FILE,
+		.owner_rotates = options->off_cpu,
 		.rotate_ns = options->rotate_ns,
 		.rotate_bytes = options->rotate_bytes,
 	};
@@ -120,7 +123,8 @@ static int build_pipeline(struct recording *r, struct error *err)
 		.symbols_directory = r->setup.symbols_directory,
 		.archive_kind = r->setup.archive_kind,
 		.unit = options->unit[0] ? options->unit : NULL,
-		.unwinds = r->plan.call_graph == CALL_GRAPH_DWARF,
+		.unwinds = r->plan.call_graph == CALL_GRAPH_DWARF ||
+			   (options->off_cpu && options->call_graph != CALL_GRAPH_NONE),
 		.whole_host = r->target.scope == SAMPLER_HOST || r->target.scope == SAMPLER_CGROUPS,
 		.may_block = options->overwrite,
 		.spare_ns = plan_ring_span_ns(&r->plan, r->rings) / 10,
@@ -169,6 +173,26 @@ static void survey_kernel(struct recording *r)
 		plan_note(&r->plan,
 			  "kernel frames have no names: /proc/kallsyms hides its addresses; grant "
 			  "CAP_SYSLOG, and keep kernel.kptr_restrict below 2");
+}
+
+static void note_bpf_function(void *kernel, const struct bpf_function *function)
+{
+	const struct ksymbol_body symbol = { function->start, function->length,
+					     .type = PERF_RECORD_KSYMBOL_TYPE_BPF };
+
+	kernel_map_add_symbol(kernel, &symbol, function->name);
+}
+
+static void survey_bpf_code(struct recording *r)
+{
+	const struct ksymbol_body runnable = { OFF_CPU_RUNNABLE_ADDRESS, 8,
+					       .type = PERF_RECORD_KSYMBOL_TYPE_OOL };
+	struct kernel_map *kernel = &r->pipeline->context.kernel;
+
+	if (plan_samples_kernel(&r->plan))
+		r->setup.opener->visit_bpf_functions(r->setup.opener, note_bpf_function, kernel);
+	if (r->off_cpu)
+		kernel_map_add_symbol(kernel, &runnable, OFF_CPU_RUNNABLE_NAME);
 }
 
 /* After the sideband has begun to flow, so that nothing falls between the two. */
@@ -227,9 +251,13 @@ int recording_start(const struct recording_setup *setup, struct recording **ret,
 				       err);
 	if (result == 0)
 		result = build_pipeline(r, err);
+	if (result == 0 && setup->options->off_cpu)
+		result = off_cpu_new(setup, &r->plan, &r->target, pipeline_sink(r->pipeline),
+				     &r->off_cpu, err);
 	if (result < 0)
 		return result;
 	survey_kernel(r);
+	survey_bpf_code(r);
 	survey_processes(r);
 
 	r->status.plan = &r->plan;
@@ -250,6 +278,7 @@ void recording_free(struct recording *r)
 		ask(r, RECORDING_STOP);
 		pthread_join(r->thread, NULL);
 	}
+	off_cpu_free(r->off_cpu);
 	sampler_free(r->sampler);
 	counting_done(&r->counting);
 	leader_sampling_free(r->leader_sampling);

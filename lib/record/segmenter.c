@@ -336,7 +336,8 @@ static void watch_disk(struct segmenter *s)
 
 bool segmenter_make_room(struct segmenter *s)
 {
-	uint64_t limit = s->config.single_file ? UINT64_MAX : s->config.rotate_bytes;
+	bool rotates = !s->config.single_file && !s->config.owner_rotates;
+	uint64_t limit = rotates ? s->config.rotate_bytes : UINT64_MAX;
 
 	if (s->state != SEGMENTER_OPEN)
 		return false;
@@ -352,10 +353,11 @@ bool segmenter_make_room(struct segmenter *s)
 }
 
 /* A segment has one offset to the wall clock, so a step, or a suspend, needs a new one. */
-static bool is_rotation_due(const struct segmenter *s)
+bool segmenter_wants_rotation(const struct segmenter *s, uint64_t now_ns)
 {
-	return s->time_ns >= s->rotate_at_ns ||
-	       (!s->config.single_file &&
+	return s->state == SEGMENTER_OPEN && !s->config.single_file &&
+	       (now_ns >= s->rotate_at_ns ||
+		(s->info.raw_bytes >= s->config.rotate_bytes && s->info.samples > 0) ||
 		clock_has_moved(s, perf_clock_wall_offset_ns(), CLOCK_STEP_NS));
 }
 
@@ -366,7 +368,7 @@ void segmenter_tick(struct segmenter *s)
 		segmenter_open(s);
 	else if (s->state != SEGMENTER_OPEN)
 		return;
-	else if (is_rotation_due(s))
+	else if (!s->config.owner_rotates && segmenter_wants_rotation(s, s->time_ns))
 		segmenter_rotate(s);
 	else if (s->unsynced && s->time_ns >= s->sync_at_ns)
 		submit(s, SEGMENT_SYNC);

@@ -17,6 +17,8 @@ struct segmenter_config {
 	size_t n_events;
 	int compression_level;
 	bool single_file; /* no rotation, and no fresh start after a failure */
+	bool owner_rotates; /* on segmenter_wants_rotation(), after adding what a segment ends with
+			     */
 	uint64_t rotate_ns, rotate_bytes;
 };
 
@@ -62,6 +64,7 @@ void segmenter_open(struct segmenter *s);
 /* Seals the open segment, if there is one. A gap with that cause begins, unless it is NULL. */
 void segmenter_close(struct segmenter *s, const char *gap_cause);
 void segmenter_rotate(struct segmenter *s);
+bool segmenter_wants_rotation(const struct segmenter *s, uint64_t now_ns);
 /* After the last close. This alone waits for the disk, to put on record what it did not take. */
 void segmenter_finish(struct segmenter *s);
 /* Commits or rotates, as is due, and reacts to how the disk has fared. */

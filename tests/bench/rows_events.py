@@ -1,24 +1,20 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 """What a flood of tracepoints costs, against perf record -z."""
 
-import ctypes
 from pathlib import Path
 from typing import Iterator
 
 from bench import recorders
 from bench.figures import Figure, Row
-from harness.machines import MOUNT_TRACEFS
-from harness.programs import compile_workload, run
+from harness.machines import mount_private_tracefs
+from harness.programs import compile_workload
 
-CLONE_NEWNS = 0x20000
 EVENTS_EACH, RATE_EACH = 1_500_000, 520_000
 
 
 def tracepoints(directory: Path) -> Iterator[Figure]:
     """a system call's tracepoint, a million times a second from two cores"""
-    # Or perf would mount tracefs for the whole host.
-    assert ctypes.CDLL(None).unshare(CLONE_NEWNS) == 0
-    run("sh", "-ec", f"mount --make-rprivate /; {MOUNT_TRACEFS}")
+    mount_private_tracefs()
 
     load = f"{compile_workload('known_events', directory / 'load')} seeks {EVENTS_EACH} {RATE_EACH}"
     script = f"start=$EPOCHREALTIME; {load} & {load}; wait; echo $start $EPOCHREALTIME >>times"

@@ -1,10 +1,14 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 """Running programs in a mount namespace that has tracefs, and maybe another machine's files."""
 
+import ctypes
 import shlex
 from pathlib import Path
 from typing import Mapping
 
+from harness.programs import run
+
+CLONE_NEWNS = 0x20000
 DEVICES = "/sys/bus/event_source/devices"
 MOUNT_TRACEFS = "mountpoint -q /sys/kernel/tracing || mount -t tracefs tracefs /sys/kernel/tracing"
 
@@ -16,6 +20,12 @@ def in_namespace(*steps: str) -> list[object]:
 
 def with_tracefs() -> list[object]:
     return in_namespace(MOUNT_TRACEFS)
+
+
+def mount_private_tracefs() -> None:
+    """For this process from now on, or perf would mount it for the whole host."""
+    assert ctypes.CDLL(None).unshare(CLONE_NEWNS) == 0
+    run("sh", "-ec", f"mount --make-rprivate /; {MOUNT_TRACEFS}")
 
 
 def with_files(directory: Path, files: Mapping[str, str]) -> list[object]:

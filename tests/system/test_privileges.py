@@ -15,7 +15,7 @@ from harness.programs import PATIENCE_S, wait_for
 
 pytestmark = pytest.mark.root
 
-CAP_SYS_ADMIN = 1 << 21
+CAP_SYS_ADMIN, CAP_SYSLOG, CAP_BPF = 1 << 21, 1 << 34, 1 << 39
 
 
 def opener_of(daemon: Daemon) -> Path:
@@ -41,7 +41,7 @@ def test_no_thread_of_the_daemon_holds_cap_sys_admin(daemon: Daemon) -> None:
         field(task, "Name"): task for task in Path(f"/proc/{daemon.process.pid}").glob("task/*")
     }
     for task in tasks.values():
-        assert not int(field(task, "CapPrm"), 16) & CAP_SYS_ADMIN
+        assert not int(field(task, "CapPrm"), 16) & (CAP_SYS_ADMIN | CAP_BPF)
         assert field(task, "NoNewPrivs") == "1"
     assert os.getpriority(os.PRIO_PROCESS, int(tasks["pk-drain"].name)) == -10
 
@@ -51,7 +51,7 @@ def test_the_opener_is_confined_and_keeps_nothing(daemon: Daemon) -> None:
     daemon("start", "cgroup", "-G", "/")
     daemon("start", "process", "-p", os.getpid())
     opener = opener_of(daemon)
-    assert int(field(opener, "CapPrm"), 16) == CAP_SYS_ADMIN
+    assert int(field(opener, "CapPrm"), 16) == CAP_SYS_ADMIN | CAP_SYSLOG
     own_filters = int(field(Path("/proc/self"), "Seccomp_filters"))
     assert int(field(opener, "Seccomp_filters")) == own_filters + 1
     wait_for(lambda: os.listdir(opener / "fd") == ["0"], "it to hold its socket alone")

@@ -15,7 +15,7 @@ from harness.systemd import STORE, Container, booted_systemd
 
 pytestmark = pytest.mark.root
 
-CAP_SYS_ADMIN = 1 << 21
+CAP_SYS_ADMIN, CAP_SYSLOG = 1 << 21, 1 << 34
 NOBODY = ("setpriv", "--reuid=nobody", "--regid=nogroup")
 DROP_IN = "/etc/perfkeep/conf.d/test.conf"
 
@@ -105,7 +105,7 @@ def test_a_client_activates_the_service(host: Container) -> None:
 def test_only_the_opener_holds_cap_sys_admin(service: Container) -> None:
     family = processes(service)
     assert family.keys() == {"perfkeepd", "pk-opener"}
-    assert int(family["pk-opener"]["CapPrm"], 16) == CAP_SYS_ADMIN
+    assert int(family["pk-opener"]["CapPrm"], 16) == CAP_SYS_ADMIN | CAP_SYSLOG
     for kind in "CapPrm", "CapEff", "CapInh", "CapAmb":
         assert not int(family["perfkeepd"][kind], 16) & CAP_SYS_ADMIN
     uid = service("id", "-u", "perfkeep").stdout.strip()

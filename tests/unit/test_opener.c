@@ -69,26 +69,34 @@ TEST(refuses_events_that_act)
 
 TEST(refuses_other_sizes)
 {
-	static const char bytes[2 * sizeof(own_clock)];
+	static const char bytes[2 * sizeof(struct opener_request)];
 
 	for (size_t size = 1; size <= sizeof(bytes); size++)
-		if (size != sizeof(own_clock))
+		if (size != sizeof(struct opener_request))
 			assert_int_equal(exchange(bytes, size, size % 3), -EBADMSG);
 	assert_child_serves();
 }
 
 TEST(refuses_descriptors_that_do_not_match)
 {
-	struct perf_open_request request = own_clock;
+	struct opener_request request = { OPENER_OPEN_EVENT, .event = own_clock };
 
 	/* Process 0 would be the child itself. */
 	assert_int_equal(exchange(&request, sizeof(request), 0), -EBADMSG);
-	request.pid = getpid();
+	request.event.pid = getpid();
 	assert_int_equal(exchange(&request, sizeof(request), 1), -EBADMSG);
-	request.group_fd = 0;
+	request.event.group_fd = 0;
 	assert_int_equal(exchange(&request, sizeof(request), 0), -EBADMSG);
-	request.is_cgroup = true;
+	request.event.is_cgroup = true;
 	assert_int_equal(exchange(&request, sizeof(request), 1), -EBADMSG);
+	assert_child_serves();
+}
+
+TEST(refuses_unknown_jobs)
+{
+	const struct opener_request request = { .job = OPENER_LIST_BPF_FUNCTIONS + 1 };
+
+	assert_int_equal(exchange(&request, sizeof(request), 0), -EBADMSG);
 	assert_child_serves();
 }
 
@@ -108,6 +116,7 @@ int main(void)
 	static const struct CMUnitTest tests[] = {
 		cmocka_unit_test(refuses_events_that_act),
 		cmocka_unit_test(refuses_other_sizes),
+		cmocka_unit_test(refuses_unknown_jobs),
 		cmocka_unit_test(refuses_descriptors_that_do_not_match),
 	};
 

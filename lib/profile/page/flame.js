@@ -158,6 +158,8 @@ function duration(ms) {
 }
 
 function rate(perSecond) {
+	if (summary.hasWaits)
+		return `${number(perSecond / 1e9)} threads`;
 	return summary.isClock ? `${number(perSecond / 1e7)}% of a CPU` : `${number(perSecond)}/s`;
 }
 
@@ -202,7 +204,8 @@ function describeBox(box) {
 			`Change: ${signed(change, rate(Math.abs(change)))} (${relative})`];
 	}
 	lines.push(`${percent(box.width, view.root.width)} \u00b7 ${count(box.samples, "sample")}` +
-		(summary.isClock ? ` \u00b7 ${duration(box.width / 1e6)} of CPU time` : ""));
+		(summary.isClock ? ` \u00b7 ${duration(box.width / 1e6)} of CPU time` : "") +
+		(summary.hasWaits ? ` \u00b7 ${duration(box.width / 1e6)}` : ""));
 	if (box.parent && !view.inverted) {
 		const self = childrenOf(box).reduce((left, child) => left - child.width, box.width);
 
@@ -287,13 +290,16 @@ function drawHottest(zoomed) {
 	const size = box => (isDiff ? Math.abs(box.after - box.before) : box.width);
 	const boxes = groupStacks(zoomed, path => path[0]).sort((a, b) => size(b) - size(a));
 
-	byId("hottest-title").textContent = isDiff ?
-		`Greatest changes, ${summary.isClock ? "in % of a CPU" : "in events a second"}` :
-		"Hottest in themselves";
+	const [unit, figureOf] =
+		summary.isClock ? ["% of a CPU", perSecond => (perSecond / 1e7).toFixed(1)] :
+			summary.hasWaits ? ["threads", perSecond => (perSecond / 1e9).toFixed(2)] :
+				["events a second", number];
+
+	byId("hottest-title").textContent =
+		isDiff ? `Greatest changes, in ${unit}` : "Hottest in themselves";
 	byId("hottest").replaceChildren(...boxes.slice(0, HOTTEST_ROWS).map(box => {
 		const figure = isDiff ?
-			signed(box.after - box.before,
-				summary.isClock ? (size(box) / 1e7).toFixed(1) : number(size(box))) :
+			signed(box.after - box.before, figureOf(size(box))) :
 			percent(box.width, view.root.width);
 		const button = element("button", { style: { "--share": percent(size(box), size(boxes[0])) } },
 			element("b", { text: figure }), element("span", { text: nameOf(box) }));
