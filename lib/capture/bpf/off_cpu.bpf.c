@@ -149,17 +149,14 @@ static __always_inline void end_wait(struct wait *wait, struct task_struct *task
 SEC("tp_btf/sched_switch")
 int BPF_PROG(perfkeep_switch, bool preempted, struct task_struct *prev, struct task_struct *next)
 {
-	struct wait *leaving = bpf_task_storage_get(&waits, prev, NULL, 0);
-	struct wait *arriving = bpf_task_storage_get(&waits, next, NULL, 0);
-	__u64 now_ns;
+	struct wait *wait = bpf_task_storage_get(&waits, prev, NULL, 0);
+	__u64 now_ns = wait ? bpf_ktime_get_ns() : 0;
 
-	if (!leaving && !arriving)
-		return 0;
-	now_ns = bpf_ktime_get_ns();
-	if (leaving)
-		begin_wait(leaving, prev, preempted, now_ns);
-	if (arriving)
-		end_wait(arriving, next, now_ns);
+	if (wait)
+		begin_wait(wait, prev, preempted, now_ns);
+	wait = bpf_task_storage_get(&waits, next, NULL, 0);
+	if (wait)
+		end_wait(wait, next, now_ns ?: bpf_ktime_get_ns());
 	return 0;
 }
 
