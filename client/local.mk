@@ -14,6 +14,8 @@ perfkeep_SOURCES = \
 	client/diff.c \
 	client/doctor.c \
 	client/events.c \
+	client/export_status.c \
+	client/export_status.h \
 	client/extract.c \
 	client/extract.h \
 	client/flamegraph.c \

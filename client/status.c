@@ -7,21 +7,20 @@
 #include "commands.h"
 #include "control/client.h"
 #include "daemon_arguments.h"
+#include "export_status.h"
 #include "store_status.h"
 #include "table.h"
 
-#define HELP                                                            \
-	"Usage: perfkeep status [NAME]\n"                               \
-	"Show the daemon's own cost, and what each session has done.\n" \
+#define HELP                                                                            \
+	"Usage: perfkeep status [NAME]\n"                                               \
+	"Show the daemon's own cost, and what each session and destination has done.\n" \
 	"\n" JSON_HELP SOCKET_HELP "\nExample:\n  perfkeep status --json default\n"
-
-#define add_row(table, label, ...) (table_add(table, "  %s", label), table_add(table, __VA_ARGS__))
 
 static void add_texts(struct table *table, const char *label, struct json_object *texts)
 {
 	for (size_t i = 0; i < json_length(texts); i++)
-		add_row(table, i ? "" : label, "%s",
-			json_object_get_string(json_object_array_get_idx(texts, i)));
+		table_add_row(table, i ? "" : label, "%s",
+			      json_object_get_string(json_object_array_get_idx(texts, i)));
 }
 
 static void add_setup(struct table *table, struct json_object *session)
@@ -29,34 +28,35 @@ static void add_setup(struct table *table, struct json_object *session)
 	uint64_t frequency = json_get_u64(session, "frequency");
 
 	add_texts(table, "events", json_get(session, "events", json_type_array));
-	add_row(table, "sampling", "%s%" PRIu64 "%s, call graph %s, %s of rings",
-		frequency ? "" : "one event in ", frequency ?: json_get_u64(session, "period"),
-		frequency ? " Hz" : "", json_get_text(session, "call_graph"),
-		format_size(json_get_u64(session, "ring_bytes")).text);
+	table_add_row(table, "sampling", "%s%" PRIu64 "%s, call graph %s, %s of rings",
+		      frequency ? "" : "one event in ",
+		      frequency ?: json_get_u64(session, "period"), frequency ? " Hz" : "",
+		      json_get_text(session, "call_graph"),
+		      format_size(json_get_u64(session, "ring_bytes")).text);
 }
 
 static void add_count_if_any(struct table *table, struct json_object *session, const char *key,
 			     const char *label, const char *meaning)
 {
 	if (json_get_u64(session, key))
-		add_row(table, label, "%" PRIu64 " %s", json_get_u64(session, key), meaning);
+		table_add_row(table, label, "%" PRIu64 " %s", json_get_u64(session, key), meaning);
 }
 
 static void add_samples(struct table *table, struct json_object *session)
 {
 	uint64_t last_ns = json_get_u64(session, "last_sample_ns");
 
-	add_row(table, "samples",
-		"%" PRIu64 " stored, %" PRIu64 " lost, throttled %" PRIu64 " times",
-		json_get_u64(session, "samples"), json_get_u64(session, "lost"),
-		json_get_u64(session, "throttled"));
+	table_add_row(table, "samples",
+		      "%" PRIu64 " stored, %" PRIu64 " lost, throttled %" PRIu64 " times",
+		      json_get_u64(session, "samples"), json_get_u64(session, "lost"),
+		      json_get_u64(session, "throttled"));
 	add_count_if_any(table, session, "withheld", "left out", "by the kernel");
 	add_count_if_any(table, session, "idle", "left out", "of idle CPUs");
 	add_count_if_any(table, session, "other_units", "left out", "of other units");
 	add_count_if_any(table, session, "thinned", "left out", "for the CPU budget");
 	if (json_get_u64(session, "whole_stacks") + json_get_u64(session, "cut_stacks"))
-		add_row(table, "stacks", "%.2f%% whole",
-			100 * json_get_double(session, "whole_stack_share"));
+		table_add_row(table, "stacks", "%.2f%% whole",
+			      100 * json_get_double(session, "whole_stack_share"));
 	add_count_if_any(table, session, "unnamed", "unnamed",
 			 "samples have frames in files that could not be read");
 	add_count_if_any(table, session, "jit_unnamed_frames", "unnamed",
@@ -69,20 +69,21 @@ static void add_samples(struct table *table, struct json_object *session)
 			 "writes of their names failed");
 	add_count_if_any(table, session, "lost_sideband", "rescanned",
 			 "process records were lost, and /proc read instead");
-	add_row(table, "last sample", "%s", last_ns ? format_local_time(last_ns).text : "none yet");
+	table_add_row(table, "last sample", "%s",
+		      last_ns ? format_local_time(last_ns).text : "none yet");
 }
 
 static void add_output(struct table *table, struct json_object *session)
 {
-	add_row(table, "written",
-		"%s through %s, compression ratio %.1f, segments sealed: %" PRIu64,
-		format_size(json_get_u64(session, "bytes")).text, json_get_text(session, "io"),
-		json_get_double(session, "compression_ratio"),
-		json_get_u64(session, "sealed_segments"));
+	table_add_row(table, "written",
+		      "%s through %s, compression ratio %.1f, segments sealed: %" PRIu64,
+		      format_size(json_get_u64(session, "bytes")).text,
+		      json_get_text(session, "io"), json_get_double(session, "compression_ratio"),
+		      json_get_u64(session, "sealed_segments"));
 	if (json_get_text(session, "archive_failure"))
-		add_row(table, "symbols", "%" PRIu64 " failures, the last: %s",
-			json_get_u64(session, "archive_failures"),
-			json_get_text(session, "archive_failure"));
+		table_add_row(table, "symbols", "%" PRIu64 " failures, the last: %s",
+			      json_get_u64(session, "archive_failures"),
+			      json_get_text(session, "archive_failure"));
 }
 
 static int print_session(struct json_object *session)
@@ -97,9 +98,9 @@ static int print_session(struct json_object *session)
 	}
 	add_texts(&table, "note", json_get(session, "notes", json_type_array));
 	if (json_get_text(session, "error"))
-		add_row(&table, "error", "%s", json_get_text(session, "error"));
+		table_add_row(&table, "error", "%s", json_get_text(session, "error"));
 	if (json_get_text(session, "remedy"))
-		add_row(&table, "remedy", "%s", json_get_text(session, "remedy"));
+		table_add_row(&table, "remedy", "%s", json_get_text(session, "remedy"));
 	return table_print(&table, stdout);
 }
 
@@ -130,7 +131,7 @@ static int print_status(struct json_object *status)
 		puts("No sessions. \"perfkeep start NAME\" starts one.");
 	for (size_t i = 0; i < json_length(sessions); i++)
 		result |= print_session(json_object_array_get_idx(sessions, i));
-	return result;
+	return result | export_status_print(status);
 }
 
 static int keep_only(struct json_object *status, const char *name, struct error *err)
@@ -158,6 +159,8 @@ static int run_status(int argc, char **argv)
 			 &status, &err) < 0 ||
 	    (arguments.session && keep_only(status, arguments.session, &err) < 0))
 		return command_fail(&err);
+	if (!arguments.session)
+		export_status_add(status);
 	return arguments.json ? command_print_json(status) : print_status(status);
 }
 

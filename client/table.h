@@ -21,3 +21,7 @@ void table_add(struct table *table, const char *format, ...) _printf_(2, 3);
 /* Returns the exit status: a failure, with a message, if memory ran out on the way. */
 int table_print(const struct table *table, FILE *out);
 void table_done(struct table *table);
+
+/* For a table of two columns: an indented label, and its text. */
+#define table_add_row(table, label, ...) \
+	(table_add(table, "  %s", label), table_add(table, __VA_ARGS__))

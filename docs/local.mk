@@ -5,6 +5,7 @@ dist_pkgdata_DATA = prometheus/alerts.yml
 if WITH_SCDOC
 nodist_man_MANS = \
 	docs/man/perfkeep.1 \
+	docs/man/perfkeep-exportd.8 \
 	docs/man/perfkeep.conf.5 \
 	docs/man/perfkeepd.8
 CLEANFILES += $(nodist_man_MANS)

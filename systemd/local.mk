@@ -5,7 +5,7 @@ sysusersdir = $(prefix)/lib/sysusers.d
 tmpfilesdir = $(prefix)/lib/tmpfiles.d
 
 dist_unit_DATA = systemd/perfkeep.socket
-nodist_unit_DATA = systemd/perfkeep.service
+nodist_unit_DATA = systemd/perfkeep.service systemd/perfkeep-export.service
 dist_sysusers_DATA = systemd/sysusers.d/perfkeep.conf
 dist_tmpfiles_DATA = systemd/tmpfiles.d/perfkeep.conf
 

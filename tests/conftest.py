@@ -15,6 +15,7 @@ from harness.daemon import Daemon, running_daemon  # noqa: E402
 from harness.disks import Mounts, private_mounts  # noqa: E402
 from harness.metronome import Metronome, running_metronome  # noqa: E402
 from harness.programs import compile_workload  # noqa: E402
+from harness.receiver import Receiver, running_receiver  # noqa: E402
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -62,6 +63,12 @@ def mounts() -> Iterator[Mounts]:
 @pytest.fixture
 def metronome() -> Iterator[Metronome]:
     with running_metronome() as running:
+        yield running
+
+
+@pytest.fixture
+def receiver() -> Iterator[Receiver]:
+    with running_receiver() as running:
         yield running
 
 

@@ -17,6 +17,7 @@
 
 /* Of one complaint after another. Status always has the latest. */
 #define LOG_INTERVAL_NS (10 * NS_PER_MIN)
+#define MAX_READ_ERRORS 10
 
 struct courier {
 	const struct section *section;
@@ -29,6 +30,7 @@ struct courier {
 	struct utsname system;
 	struct backoff backoff;
 	uint64_t quiet_until_ns; /* CLOCK_MONOTONIC */
+	unsigned n_read_errors; /* in a row */
 	bool is_unsaved; /* the last try to write the ledger failed */
 
 	pthread_mutex_t lock; /* held by the courier to change the ledger, by others to read it */
@@ -52,8 +54,7 @@ const char *courier_host(const struct courier *courier)
 	return section_text(courier->section, "host") ?: courier->system.nodename;
 }
 
-/* Returns whether the courier is to go on. */
-static bool pause_for(const struct courier *courier, uint64_t ns)
+bool courier_pause(const struct courier *courier, uint64_t ns)
 {
 	struct pollfd stop = { courier->stop_fd, POLLIN, 0 };
 	struct timespec timeout = timespec_from_ns(ns);
@@ -101,7 +102,7 @@ static bool fail_and_pause(struct courier *courier, const struct error *err, uin
 {
 	note_error(courier, err, true);
 	save(courier);
-	return pause_for(courier, backoff_next_ns(&courier->backoff, asked_ns));
+	return courier_pause(courier, backoff_next_ns(&courier->backoff, asked_ns));
 }
 
 static void note_success(struct courier *courier, uint64_t bytes)
@@ -146,7 +147,7 @@ int courier_send(struct courier *courier, const struct http_request *request,
 		 struct http_response *response)
 {
 	bool carries_data = request->body_size > 0;
-	bool go_on = pause_for(courier, backoff_take_debt_ns(&courier->backoff));
+	bool go_on = courier_pause(courier, backoff_take_debt_ns(&courier->backoff));
 	struct error err;
 	int verdict = VERDICT_RETRY;
 
@@ -154,13 +155,15 @@ int courier_send(struct courier *courier, const struct http_request *request,
 		courier_count(courier, EXPORT_FAILED_REQUESTS, 1);
 		go_on = fail_and_pause(courier, &err, response->retry_after_ns);
 	}
+	/* A broken receiver must not be handed the whole backlog to refuse. */
+	if (verdict == VERDICT_BROKEN) {
+		backoff_add_debt(&courier->backoff, response->retry_after_ns);
+		verdict = VERDICT_REFUSED;
+	}
 	if (verdict == VERDICT_ACCEPTED && carries_data)
 		note_success(courier, request->body_size);
 	if (verdict == VERDICT_REFUSED && carries_data)
 		courier_note_refusal(courier, err.message);
-	/* A broken receiver must not be handed the whole backlog to refuse. */
-	if (verdict == VERDICT_REFUSED && response->status >= 500)
-		backoff_add_debt(&courier->backoff, response->retry_after_ns);
 	return go_on ? verdict : -ECANCELED;
 }
 
@@ -212,7 +215,9 @@ static int deliver(struct courier *courier, const struct unsent_segment *segment
 			    courier->section->type->deliver(courier->state, &parcel, err);
 	closep(&parcel.fd);
 
-	if (r == -EBADMSG)
+	/* A read error may pass. One that stays must not hold up all that follows. */
+	courier->n_read_errors = r == -EIO ? courier->n_read_errors + 1 : 0;
+	if (r == -EBADMSG || courier->n_read_errors > MAX_READ_ERRORS)
 		note_error(courier, err, false);
 	else if (r < 0 && r != -ENOENT)
 		return r;
@@ -221,6 +226,7 @@ static int deliver(struct courier *courier, const struct unsent_segment *segment
 		      r == -ENOENT ? EXPORT_EXPIRED_SEGMENTS :
 				     EXPORT_DAMAGED_SEGMENTS,
 		      1);
+	courier->n_read_errors = 0;
 	courier_advance(courier, &parcel, CURSOR_AT_END);
 	return 0;
 }
@@ -244,7 +250,8 @@ static int make_round(struct courier *courier, struct error *err)
 
 	uname(&courier->system);
 	for (size_t i = 0; r == 0 && i < unsent.count; i++)
-		r = pause_for(courier, 0) ? deliver(courier, &unsent.segments[i], err) : -ECANCELED;
+		r = courier_pause(courier, 0) ? deliver(courier, &unsent.segments[i], err) :
+						-ECANCELED;
 	if (r == 0 && courier->section->type->tend)
 		r = courier->section->type->tend(courier->state, err);
 	return r;
@@ -260,7 +267,7 @@ static void *run(void *context)
 {
 	struct courier *courier = context;
 
-	while (pause_for(courier, 0)) {
+	while (courier_pause(courier, 0)) {
 		struct error err;
 		int r = make_round(courier, &err);
 
@@ -315,6 +322,11 @@ static int open_ledger(struct courier *courier, struct error *err)
 		return error_set(err, r, "cannot read %s/" STORE_EXPORT "/%s.json", courier->store,
 				 section->name);
 	}
+	/* Another type counts its way through a segment differently. */
+	for (size_t i = 0; i < ledger->n_cursors; i++)
+		if (ledger->cursors[i].position != CURSOR_AT_END &&
+		    !text_equal(ledger->type, section->type->name))
+			ledger->cursors[i].position = 0;
 	snprintf(ledger->type, sizeof(ledger->type), "%s", section->type->name);
 	snprintf(ledger->url, sizeof(ledger->url), "%s", section_text(section, "url"));
 	snprintf(ledger->sessions, sizeof(ledger->sessions), "%s",

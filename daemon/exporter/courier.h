@@ -36,3 +36,5 @@ void courier_note_refusal(struct courier *courier, const char *reason);
 void courier_count(struct courier *courier, enum export_count count, uint64_t amount);
 /* Durably notes how much of the parcel is done with. Not needed after its last request. */
 void courier_advance(struct courier *courier, const struct parcel *parcel, uint64_t position);
+/* Returns whether the courier is to go on. */
+bool courier_pause(const struct courier *courier, uint64_t ns);

@@ -12,6 +12,8 @@ struct section;
 enum verdict {
 	VERDICT_ACCEPTED,
 	VERDICT_REFUSED, /* for good: the data is at fault */
+	VERDICT_BROKEN, /* not to be retried, though the receiver is at fault: refused, and a pause
+			 */
 	VERDICT_TOO_LARGE,
 	VERDICT_RETRY, /* the receiver is busy or down, or our settings are wrong */
 };

@@ -11,6 +11,9 @@
 #include "secret.h"
 
 #define MAX_RESPONSE_BYTES (64 * KIB)
+#define HEAD_BYTES 160
+#define ELLIPSIS " ... "
+#define TAIL_BYTES 240
 #define STOP_GRACE_NS (2 * NS_PER_SEC)
 /* An upload may take as long as it would at this rate, on top of the timeout. */
 #define SLOWEST_BYTES_PER_SEC (32 * KIB)
@@ -396,6 +399,15 @@ static char *words_of(const struct buffer *body)
 	return words;
 }
 
+/* A chain of wrapped errors has its cause at the end. */
+static void cut_out_middle(char *text)
+{
+	size_t length = strlen(text);
+
+	if (length > HEAD_BYTES + TAIL_BYTES + strlen(ELLIPSIS))
+		memmove(stpcpy(text + HEAD_BYTES, ELLIPSIS), text + length - TAIL_BYTES, TAIL_BYTES + 1);
+}
+
 void http_describe(const struct http_client *client, const struct http_response *response,
 		   struct error *err)
 {
@@ -404,9 +416,11 @@ void http_describe(const struct http_client *client, const struct http_response 
 
 	curl_easy_getinfo(client->easy, CURLINFO_REDIRECT_URL, &target);
 	words = target ? strndup(target, strcspn(target, "?#")) : words_of(&response->body);
-	if (words)
+	if (words) {
 		http_redact(client, words);
-	error_say(err, -EREMOTEIO, "HTTP %ld%s%.300s", response->status,
+		cut_out_middle(words);
+	}
+	error_say(err, -EREMOTEIO, "HTTP %ld%s%s", response->status,
 		  target	  ? ": a redirect to " :
 		  words && *words ? ": " :
 				    "",

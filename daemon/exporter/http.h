@@ -42,7 +42,7 @@ void http_client_free(struct http_client *client);
 int http_perform(struct http_client *client, const struct http_request *request,
 		 struct http_response *response, struct error *err);
 void http_response_done(struct http_response *response);
-/* Describes the latest answer, with the start of its body and without this attempt's secrets. */
+/* Describes the latest answer, with the gist of its body and without this attempt's secrets. */
 void http_describe(const struct http_client *client, const struct http_response *response,
 		   struct error *err);
 /* Overwrites this attempt's secrets in a text that came from the receiver. */

@@ -62,6 +62,14 @@ static int check_sessions(const char *value, struct error *err)
 	return 0;
 }
 
+static int check_plain_header(const char *value, struct error *err)
+{
+	if (strcasestr(value, "authorization:"))
+		return error_say(err, -EINVAL,
+				 "anyone may read this file: use token-file or headers-file");
+	return http_check_header(value, err);
+}
+
 static const struct export_key keys[] = {
 	{ .key = "type", .check = check_type },
 	{ .key = "url", .check = http_check_url },
@@ -80,7 +88,7 @@ static const struct export_key keys[] = {
 	{ .key = "proxy", .check = http_check_proxy },
 	{ .key = "proxy-user", .check = http_check_value },
 	{ .key = "proxy-password-file" },
-	{ .key = "header", .check = http_check_header, .repeats = true },
+	{ .key = "header", .check = check_plain_header, .repeats = true },
 	{ .key = "headers-file" },
 
 	{ .key = "token-file", .where = PROFILES },
@@ -153,8 +161,8 @@ int export_keys_check(const struct section *section, struct error *err)
 	if (section_text(section, "user") && section_text(section, "token-file"))
 		return error_say(err, -EINVAL, "[export %s] has both \"user\" and \"token-file\"",
 				 section->name);
-	if (section_item(section, "label", MAX_OWN_LABELS))
+	if (section_item(section, "label", MAX_GIVEN_LABELS))
 		return error_say(err, -E2BIG, "[export %s] is past the limit of %d labels",
-				 section->name, MAX_OWN_LABELS);
+				 section->name, MAX_GIVEN_LABELS);
 	return 0;
 }

@@ -55,3 +55,36 @@ int label_check(const char *text, struct error *err)
 
 	return label_parse(text, &label, err);
 }
+
+static bool names_agree(const char *a, const char *b)
+{
+	for (; *a && *b; a++, b++)
+		if (*a != *b && !(strchr("._", *a) && strchr("._", *b)))
+			return false;
+	return *a == *b;
+}
+
+void label_set_add(struct label_set *set, const char *name, const char *value)
+{
+	struct label *label = &set->items[set->count];
+
+	for (size_t i = 0; i < set->count; i++)
+		if (names_agree(set->items[i].name, name))
+			return;
+	if (!*value)
+		return;
+	snprintf(label->name, sizeof(label->name), "%s", name);
+	snprintf(label->value, sizeof(label->value), "%s", value);
+	set->count++;
+}
+
+void label_set_add_given(struct label_set *set, const struct section *section)
+{
+	for (size_t i = MAX_GIVEN_LABELS; i-- > 0;) {
+		const char *text = section_item(section, "label", i);
+		struct label label;
+
+		if (text && label_parse(text, &label, NULL) == 0)
+			label_set_add(set, label.name, label.value);
+	}
+}

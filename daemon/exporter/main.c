@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include <curl/curl.h>
+#include <malloc.h>
 #include <signal.h>
 #include <sys/stat.h>
 
@@ -14,7 +15,6 @@ static const char help[] =
 	"\n"
 	"  --config FILE     (default: " CONFIG_DEFAULT_PATH "); conf.d/*.conf beside it follow\n"
 	"  --check           check the configuration, and exit\n"
-	"  --socket PATH     the recorder's control socket (default: /run/perfkeep/control)\n"
 	"  --state-dir DIR   the store (default: /var/lib/perfkeep)\n"
 	"  --version\n";
 
@@ -36,8 +36,13 @@ int main(int argc, char **argv)
 
 	if (r >= 0)
 		return r;
+	if (arguments.socket)
+		log_message(LOG_NOTICE, NULL, "--socket is not needed: the store tells where that is");
 	signal(SIGPIPE, SIG_IGN);
 	umask(0027);
+	/* Left to itself, malloc soon keeps all large blocks that were freed. */
+	mallopt(M_MMAP_THRESHOLD, 2 * MIB);
+	mallopt(M_TRIM_THRESHOLD, 4 * MIB);
 
 	if (curl_global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK)
 		r = error_say(&err, -EIO, "cannot set up libcurl");

@@ -47,3 +47,27 @@ enum verdict verdict_of(const struct http_response *response, struct error *desc
 		return VERDICT_TOO_LARGE;
 	return response->status == 400 || response->status == 422 ? VERDICT_REFUSED : VERDICT_RETRY;
 }
+
+enum verdict verdict_by_words(const struct http_response *response, enum verdict usual)
+{
+	static const struct {
+		const char *words;
+		enum verdict verdict;
+	} refusals[] = {
+		/* Pyroscope's, of which some versions send all with a 500. */
+		{ "ingestion rate limit", VERDICT_RETRY },
+		{ "ingestion window", VERDICT_REFUSED },
+		{ "max_profile_size_byte", VERDICT_TOO_LARGE },
+		{ "max_profile_stacktrace_samples", VERDICT_TOO_LARGE },
+		{ "payload size exceeds limit", VERDICT_TOO_LARGE },
+		{ "larger than configured max", VERDICT_TOO_LARGE },
+		/* The OpenTelemetry Collector's answer, with a 400. */
+		{ "request body too large", VERDICT_TOO_LARGE },
+	};
+	const struct buffer *body = &response->body;
+
+	for (size_t i = 0; response->status >= 400 && i < ARRAY_SIZE(refusals); i++)
+		if (memmem(body->data, body->size, refusals[i].words, strlen(refusals[i].words)))
+			return refusals[i].verdict;
+	return usual;
+}

@@ -9,3 +9,5 @@
  * our settings, and loses nothing. Adds a remedy to the answer's description, where one is known.
  */
 enum verdict verdict_of(const struct http_response *response, struct error *description);
+/* Corrects a verdict by the words of a refusal whose status does not tell what is wrong. */
+enum verdict verdict_by_words(const struct http_response *response, enum verdict usual);

@@ -86,8 +86,10 @@ static int serve(const struct arguments *arguments, struct error *err)
 		return r;
 	note_socket(manager.store, socket_path);
 	r = control_server_new(manager.loop, r, daemon_methods, &manager, &manager.control, err);
-	if (r == 0)
+	if (r == 0) {
+		control_server_guard(manager.control, daemon_methods_guard);
 		r = main_loop_run(&manager, err);
+	}
 	service_stop_listening(socket_path);
 	return r;
 }

@@ -1,6 +1,10 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "methods.h"
 
+#include <sys/stat.h>
+
+#include "base/text.h"
+
 #include <utlist.h>
 
 #include "base/clock.h"
@@ -153,3 +157,21 @@ const struct control_method daemon_methods[] = {
 	{ VARLINK_SERVICE ".GetInterfaceDescription", introspection_get_description },
 	{},
 };
+
+/*
+ * The exporter is in our group in order to read the store. Since it faces the network, it may only
+ * ask for the status. Its directory tells its user, without a name service that could hang.
+ */
+int daemon_methods_guard(void *context, uid_t caller, const char *method, struct error *err)
+{
+	const struct manager *manager = context;
+	char path[sizeof(manager->store) + sizeof(STORE_EXPORT)];
+	struct stat directory;
+
+	if (caller == 0 || caller == geteuid() || text_equal(method, CONTROL_METHOD("Status")))
+		return 0;
+	snprintf(path, sizeof(path), "%s/" STORE_EXPORT, manager->store);
+	if (stat(path, &directory) == 0 && directory.st_uid == caller)
+		return error_say(err, -EACCES, "the exporter's user may only ask for the status");
+	return 0;
+}

@@ -5,3 +5,5 @@
 #include "control/server.h"
 
 extern const struct control_method daemon_methods[];
+/* Its context is the manager too. */
+control_guard daemon_methods_guard;

@@ -58,8 +58,8 @@ Every command takes *--help*, which gives its options and examples.
 # COMMANDS THAT INSPECT
 
 *status* [_NAME_]
-	Show the daemon's cost, anything needed that it lacks, and each session's
-	samples, losses and output.
+	Show the daemon's cost, anything needed that it lacks, each session's
+	samples, losses and output, and each destination's backlog and last error.
 
 *doctor*
 	Show what the daemon can do on this host, with a remedy for each lack.

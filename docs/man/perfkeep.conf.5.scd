@@ -4,7 +4,7 @@ perfkeep.conf(5)
 
 # NAME
 
-perfkeep.conf - the sessions and limits of perfkeepd
+perfkeep.conf - perfkeep's sessions, limits and destinations
 
 # SYNOPSIS
 
@@ -71,11 +71,85 @@ Waiting
 Flight recorder
 	*overwrite*, *trigger*
 
+# AN [export NAME] SECTION
+
+A destination for *perfkeep-exportd*(8), named as a session is. This section and
+the next are checked by *perfkeep-exportd --check*, and applied by *systemctl
+reload perfkeep-export*.
+
+*type*, *url*
+	*otlp*, *pyroscope* or *s3*; and the receiver's base URL, or the bucket's.
+
+*enabled* = yes
+	*no* stops sending and keeps the cursor.
+
+*sessions*
+	Names or patterns, with blanks between them. The default is all.
+
+*backfill*
+	How far back a new destination starts: a time, or *all*. The default is 59min
+	for *pyroscope*, and otherwise *all*.
+
+*host*
+	The name that the data goes under. The default is the host's.
+
+*timeout* = 30s
+	For one attempt, plus a second for each 32 KiB of its body.
+
+*min-backoff* = 1s, *max-backoff* = 2min
+	The first and the longest pause after a failure.
+
+A key that ends in -file takes a full path, or the name of a systemd credential.
+
+*ca-file*, *cert-file*, *key-file*
+	The certificates to trust in place of the system's; a client certificate; and
+	its key.
+
+*tls-verify* = yes
+	*no* accepts any certificate.
+
+*proxy*, *proxy-user*, *proxy-password-file*
+	A proxy's URL or *none*, and the login there.
+
+*header*, *headers-file*
+	A header as "Name: value"; and a file of secret ones, one to a line.
+
+## For otlp and pyroscope
+
+*token-file*
+	A bearer token.
+
+*user*, *password-file*
+	Basic authentication.
+
+*tenant*
+	The value of X-Scope-OrgID.
+
+*label*
+	_NAME_=_VALUE_ for every profile, on up to 16 lines.
+
+*max-request* = 1 MiB
+	The most that a request holds before compression.
+
+## For s3
+
+*region* = us-east-1
+	The region that requests are signed for.
+
+*access-key*, *access-key-file*, *secret-key-file*, *session-token-file*
+	The key's id, in place or from a file; its secret; and the token of a
+	temporary key.
+
+# THE [metrics] SECTION
+
+*listen* = 127.0.0.1:9746
+	Where *perfkeep-exportd* serves /metrics, or *off*.
+
 # DROP-INS
 
 The files in _conf.d_ are read after the main one, in the order of *ls -v*. A
 later section amends an earlier one of the same name. *event*, *filter*, *count*,
-*metric*, *cpu*, *pid*, *cgroup* and *trigger* add to what came before, and any
+*metric*, *cpu*, *pid*, *cgroup*, *trigger*, *label* and *header* add to what came before, and any
 other key replaces it. A key with an empty value goes back to its default.
 
 # EXAMPLE
@@ -94,4 +168,4 @@ frequency = 499
 
 # SEE ALSO
 
-*perfkeep*(1), *perfkeepd*(8)
+*perfkeep*(1), *perfkeepd*(8), *perfkeep-exportd*(8)

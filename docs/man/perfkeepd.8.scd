@@ -103,4 +103,4 @@ _/var/lib/perfkeep/symbols/_
 
 # SEE ALSO
 
-*perfkeep*(1), *perfkeep.conf*(5), *capabilities*(7)
+*perfkeep*(1), *perfkeep.conf*(5), *perfkeep-exportd*(8), *capabilities*(7)

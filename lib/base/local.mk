@@ -25,6 +25,7 @@ libperfkeep_a_SOURCES += \
 	lib/base/json.c \
 	lib/base/json.h \
 	lib/base/macros.h \
+	lib/base/protobuf.h \
 	lib/base/quantity.c \
 	lib/base/quantity.h \
 	lib/base/radix_sort.h \

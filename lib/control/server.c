@@ -23,6 +23,7 @@ struct control_call {
 struct control_server {
 	sd_event_source *listener;
 	const struct control_method *methods;
+	control_guard *guard;
 	void *context;
 	struct control_call *connections; /* the longest silent first */
 	unsigned n_connections;
@@ -119,17 +120,33 @@ static void refuse(struct control_call *c, int code, const char *message)
 	control_call_fail(c, &err);
 }
 
+static int ask_guard(const struct control_call *c, const char *method, struct error *err)
+{
+	struct ucred caller;
+	socklen_t size = sizeof(caller);
+
+	if (!c->server->guard)
+		return 0;
+	if (getsockopt(sd_event_source_get_io_fd(c->source), SOL_SOCKET, SO_PEERCRED, &caller,
+		       &size) < 0)
+		return error_errno(err, "cannot tell who is calling");
+	return c->server->guard(c->server->context, caller.uid, method, err);
+}
+
 static void dispatch(struct control_call *c, struct json_object *message)
 {
 	const char *name = json_get_text(message, "method");
 	const struct control_method *method = c->server->methods;
+	struct error err;
 
 	while (method->name && !text_equal(method->name, name))
 		method++;
 	c->oneway = json_get_bool(message, "oneway");
 	c->in_progress = true;
 	sd_event_source_set_enabled(c->source, SD_EVENT_OFF);
-	if (method->name)
+	if (method->name && ask_guard(c, name, &err) < 0)
+		control_call_fail(c, &err);
+	else if (method->name)
 		method->handle(c->server->context, c,
 			       json_get(message, "parameters", json_type_object));
 	else
@@ -243,6 +260,11 @@ int control_server_new(sd_event *loop, int listen_fd, const struct control_metho
 	server->context = context;
 	*ret = take_ptr(server);
 	return 0;
+}
+
+void control_server_guard(struct control_server *server, control_guard *guard)
+{
+	server->guard = guard;
 }
 
 void control_server_free(struct control_server *server)

@@ -23,6 +23,9 @@ int control_listen(const char *path, struct error *err);
 /* Takes over listen_fd. Borrows methods, whose last entry has no name. */
 int control_server_new(sd_event *loop, int listen_fd, const struct control_method *methods,
 		       void *context, struct control_server **ret, struct error *err);
+/* Has the guard asked before each call. It fills err to refuse one. */
+typedef int control_guard(void *context, uid_t caller, const char *method, struct error *err);
+void control_server_guard(struct control_server *server, control_guard *guard);
 /* After every call has been answered. */
 void control_server_free(struct control_server *server);
 

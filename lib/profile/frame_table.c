@@ -194,3 +194,15 @@ uint32_t frame_table_find(struct frame_table *table, struct binary *binary, uint
 		*frame = resolve(table, binary, position, is_return);
 	return frame ? *frame : FRAME_UNKNOWN;
 }
+
+void frame_table_forget(struct frame_table *table, struct binary *binary)
+{
+	symbol_table_free(take_ptr(binary->symbols));
+	binary->searched_symbols = false;
+	for (size_t i = 0; i < table->places.count; i++) {
+		const uint64_t *key = interned_key(table->places.items[i]);
+
+		if (key[0] - (uintptr_t)binary <= 1)
+			*(uint32_t *)interned_value(table->places.items[i]) = FRAME_UNKNOWN;
+	}
+}

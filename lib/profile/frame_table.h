@@ -52,6 +52,8 @@ struct binary *frame_table_binary(struct frame_table *table, enum binary_kind ki
 /* The innermost frame at a position. A return address is named after the call that precedes it. */
 uint32_t frame_table_find(struct frame_table *table, struct binary *binary, uint64_t position,
 			  bool is_return);
+/* Has the binary's names searched for again. Frames that were given out stay as they are. */
+void frame_table_forget(struct frame_table *table, struct binary *binary);
 /* A frame whose name the recording gives. */
 uint32_t frame_table_add(struct frame_table *table, const struct binary *binary,
 			 const char *function);

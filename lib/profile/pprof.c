@@ -1,22 +1,20 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/*
- * Protobuf messages that follow each other read as one, with their lists joined. So every string,
- * location and sample goes out as a Profile of its own when it is first met, and no tree is built.
- */
 #include "profile/pprof.h"
 
 #include <errno.h>
 
 #include "base/array.h"
 #include "base/gzip.h"
+#include "base/protobuf.h"
 #include "base/text.h"
 #include "lib/profile/pprof.pb-c.h"
 #include "profile/cgroup_path.h"
 
 #define MAX_LABELS 10
 
-struct encoder {
-	const struct profile *profile;
+struct pprof_encoder {
+	const struct frame_table *frames;
+	unsigned details;
 	struct buffer bytes;
 	struct interner strings, mappings, functions;
 	uint32_t *frame_locations; /* 0 until a frame is met */
@@ -30,7 +28,7 @@ struct labels {
 	size_t count;
 };
 
-static void encoder_done(struct encoder *encoder)
+static void encoder_free(struct pprof_encoder *encoder)
 {
 	buffer_done(&encoder->bytes);
 	interner_done(&encoder->strings);
@@ -38,29 +36,15 @@ static void encoder_done(struct encoder *encoder)
 	interner_done(&encoder->functions);
 	free(encoder->frame_locations);
 	free(encoder->locations);
+	free(encoder);
 }
 
-static void emit(struct encoder *encoder, const Pprof__Profile *piece)
-{
-	uint8_t *room = buffer_reserve(&encoder->bytes, pprof__profile__get_packed_size(piece));
-
-	if (room)
-		encoder->bytes.size += pprof__profile__pack(piece, room);
-}
-
-#define EMIT_ONE(encoder, list, item)                         \
-	do {                                                  \
-		Pprof__Profile piece_ = PPROF__PROFILE__INIT; \
-		__typeof__(*piece_.list) item_ = (item);      \
-                                                              \
-		piece_.n_##list = 1;                          \
-		piece_.list = &item_;                         \
-		emit(encoder, &piece_);                       \
-	} while (0)
+#define EMIT_ONE(encoder, list, item) \
+	PROTOBUF_APPEND_ITEM(&(encoder)->bytes, Pprof__Profile, PPROF__PROFILE__INIT, list, item)
 
 /* Gives the key's index, and whether it is new. */
-static bool add_key(struct encoder *encoder, struct interner *set, const void *key, size_t size,
-		    uint32_t *ret_index)
+static bool add_key(struct pprof_encoder *encoder, struct interner *set, const void *key,
+		    size_t size, uint32_t *ret_index)
 {
 	size_t count = set->count;
 	struct interned *item = interner_add(set, key, size);
@@ -70,7 +54,7 @@ static bool add_key(struct encoder *encoder, struct interner *set, const void *k
 	return set->count > count;
 }
 
-static int64_t add_string(struct encoder *encoder, const char *text)
+static int64_t add_string(struct pprof_encoder *encoder, const char *text)
 {
 	uint32_t index;
 
@@ -85,7 +69,7 @@ static int64_t add_string(struct encoder *encoder, const char *text)
 	return index;
 }
 
-static uint64_t add_mapping(struct encoder *encoder, const struct binary *binary)
+static uint64_t add_mapping(struct pprof_encoder *encoder, const struct binary *binary)
 {
 	Pprof__Mapping mapping = PPROF__MAPPING__INIT;
 	uint32_t index;
@@ -102,7 +86,7 @@ static uint64_t add_mapping(struct encoder *encoder, const struct binary *binary
 	return index + 1;
 }
 
-static uint64_t add_function(struct encoder *encoder, const struct frame *frame)
+static uint64_t add_function(struct pprof_encoder *encoder, const struct frame *frame)
 {
 	const char *key[] = { frame->function, frame->file };
 	Pprof__Function function = PPROF__FUNCTION__INIT;
@@ -117,7 +101,7 @@ static uint64_t add_function(struct encoder *encoder, const struct frame *frame)
 	return index + 1;
 }
 
-static uint32_t add_location(struct encoder *encoder, const struct frame *frame)
+static uint32_t add_location(struct pprof_encoder *encoder, const struct frame *frame)
 {
 	Pprof__Location location = PPROF__LOCATION__INIT;
 	Pprof__Line line = PPROF__LINE__INIT;
@@ -132,7 +116,7 @@ static uint32_t add_location(struct encoder *encoder, const struct frame *frame)
 	return encoder->n_locations;
 }
 
-static void add_label(struct encoder *encoder, struct labels *labels, const char *key,
+static void add_label(struct pprof_encoder *encoder, struct labels *labels, const char *key,
 		      const char *text)
 {
 	Pprof__Label *label = &labels->items[labels->count];
@@ -146,17 +130,18 @@ static void add_label(struct encoder *encoder, struct labels *labels, const char
 }
 
 /* As text, because pprof drops a numeric label of 0. */
-static void add_number_label(struct encoder *encoder, struct labels *labels,
+static void add_number_label(struct pprof_encoder *encoder, struct labels *labels,
 			     enum profile_detail detail, const char *key, int32_t number)
 {
 	char text[16];
 
 	snprintf(text, sizeof(text), "%d", number);
-	if ((encoder->profile->details & detail) && number >= 0)
+	if ((encoder->details & detail) && number >= 0)
 		add_label(encoder, labels, key, text);
 }
 
-static void find_labels(struct encoder *encoder, const struct profile_key *key, struct labels *ret)
+static void find_labels(struct pprof_encoder *encoder, const struct profile_key *key,
+			struct labels *ret)
 {
 	ret->count = 0;
 	add_label(encoder, ret, "host", key->host);
@@ -174,21 +159,23 @@ static void find_labels(struct encoder *encoder, const struct profile_key *key, 
 	}
 }
 
-static int add_sample(struct encoder *encoder, const struct profile_key *key, struct amount amount)
+void pprof_add(struct pprof_encoder *encoder, const struct profile_key *key, struct amount amount)
 {
 	int64_t values[] = { (int64_t)amount.samples, (int64_t)amount.period };
 	Pprof__Sample sample = PPROF__SAMPLE__INIT;
 	struct stack stack = profile_stack(key);
 	struct labels labels;
 
-	if (array_reserve(encoder->locations, encoder->locations_capacity, stack.depth) < 0)
-		return -ENOMEM;
+	if (array_reserve(encoder->locations, encoder->locations_capacity, stack.depth) < 0) {
+		encoder->bytes.failed = true;
+		return;
+	}
 	for (size_t i = 0; i < stack.depth; i++) {
 		uint32_t *location = &encoder->frame_locations[stack.frames[i]];
 
 		if (*location == 0)
-			*location = add_location(encoder, frame_table_get(encoder->profile->frames,
-									  stack.frames[i]));
+			*location = add_location(encoder,
+						 frame_table_get(encoder->frames, stack.frames[i]));
 		encoder->locations[i] = *location;
 	}
 	find_labels(encoder, key, &labels);
@@ -199,7 +186,49 @@ static int add_sample(struct encoder *encoder, const struct profile_key *key, st
 	sample.n_labels = labels.count;
 	sample.labels = labels.pointers;
 	EMIT_ONE(encoder, samples, &sample);
-	return 0;
+}
+
+static void add_header(struct pprof_encoder *encoder, const struct pprof_header *given)
+{
+	Pprof__ValueType samples = PPROF__VALUE_TYPE__INIT, period = PPROF__VALUE_TYPE__INIT;
+	Pprof__ValueType *types[] = { &samples, &period };
+	Pprof__Profile header = PPROF__PROFILE__INIT;
+
+	add_string(encoder, "");
+	samples.type = add_string(encoder, "samples");
+	samples.unit = add_string(encoder, "count");
+	period.type = add_string(encoder, given->type);
+	period.unit = add_string(encoder, given->unit);
+	header.n_sample_types = ARRAY_SIZE(types);
+	header.sample_types = types;
+	header.start_ns = (int64_t)given->time.start_ns;
+	header.duration_ns = (int64_t)time_range_length(given->time);
+	header.period_type = &period;
+	header.period = (int64_t)given->period;
+	protobuf_append(&encoder->bytes, &header.base);
+}
+
+struct pprof_encoder *pprof_begin(const struct frame_table *frames, unsigned details,
+				  const struct pprof_header *header)
+{
+	_cleanup_free_ struct pprof_encoder *encoder = calloc(1, sizeof(*encoder));
+
+	if (!encoder ||
+	    !(encoder->frame_locations = calloc(frames->frames.count, sizeof(uint32_t))))
+		return NULL;
+	encoder->frames = frames;
+	encoder->details = details;
+	add_header(encoder, header);
+	return take_ptr(encoder);
+}
+
+int pprof_end(struct pprof_encoder *encoder, struct buffer *out)
+{
+	const struct buffer *bytes = &encoder->bytes;
+	int r = bytes->failed ? -ENOMEM : gzip_compress(bytes->data, bytes->size, out);
+
+	encoder_free(encoder);
+	return r;
 }
 
 static const char *period_type(const struct profile *profile)
@@ -209,39 +238,19 @@ static const char *period_type(const struct profile *profile)
 	return profile->event_is_clock ? "cpu" : profile->event ?: "events";
 }
 
-static void add_header(struct encoder *encoder, struct time_range time)
-{
-	const struct profile *profile = encoder->profile;
-	Pprof__ValueType samples = PPROF__VALUE_TYPE__INIT, period = PPROF__VALUE_TYPE__INIT;
-	Pprof__ValueType *types[] = { &samples, &period };
-	Pprof__Profile header = PPROF__PROFILE__INIT;
-
-	add_string(encoder, "");
-	samples.type = add_string(encoder, "samples");
-	samples.unit = add_string(encoder, "count");
-	period.type = add_string(encoder, period_type(profile));
-	period.unit = add_string(encoder, profile_is_time(profile) ? "nanoseconds" : "count");
-	header.n_sample_types = ARRAY_SIZE(types);
-	header.sample_types = types;
-	header.start_ns = (int64_t)time.start_ns;
-	header.duration_ns = (int64_t)time_range_length(time);
-	header.period_type = &period;
-	header.period = (int64_t)(profile->total.period / MAX(profile->total.samples, 1));
-	emit(encoder, &header);
-}
-
 int pprof_encode(const struct profile *profile, struct time_range time, struct buffer *out)
 {
-	_cleanup_(encoder_done) struct encoder encoder = {
-		.profile = profile,
-		.frame_locations = calloc(profile->frames->frames.count, sizeof(uint32_t)),
+	const struct pprof_header header = {
+		.type = period_type(profile),
+		.unit = profile_is_time(profile) ? "nanoseconds" : "count",
+		.period = profile->total.period / MAX(profile->total.samples, 1),
+		.time = time,
 	};
-	int r = encoder.frame_locations ? 0 : -ENOMEM;
+	struct pprof_encoder *encoder = pprof_begin(profile->frames, profile->details, &header);
 
-	add_header(&encoder, time);
-	for (size_t i = 0; r == 0 && i < profile_count(profile); i++)
-		r = add_sample(&encoder, profile_key(profile, i), profile_amount(profile, i));
-	if (r < 0 || encoder.bytes.failed)
+	if (!encoder)
 		return -ENOMEM;
-	return gzip_compress(encoder.bytes.data, encoder.bytes.size, out);
+	for (size_t i = 0; i < profile_count(profile); i++)
+		pprof_add(encoder, profile_key(profile, i), profile_amount(profile, i));
+	return pprof_end(encoder, out);
 }

@@ -26,7 +26,7 @@ UNNAMED = "?"  # a frame that no symbol covers
 
 # IP, TID, TIME, CALLCHAIN, CPU, PERIOD, IDENTIFIER and CGROUP
 SAMPLE_TYPE = 0x1 | 0x2 | 0x4 | 0x20 | 0x80 | 0x100 | 0x10000 | 0x200000
-SOFTWARE_EVENTS = {"cpu-clock": 0, "page-faults": 2, "context-switches": 3}
+SOFTWARE_EVENTS = {"cpu-clock": 0, "page-faults": 2, "context-switches": 3, "offcpu-time": 10}
 COUNTER = "context-switches"  # stored as counter readings
 
 

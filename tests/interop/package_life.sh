@@ -22,6 +22,7 @@ fi
 
 dpkg --install perfkeep.deb
 systemctl is-active perfkeep
+systemctl is-active perfkeep-export
 sysctl -n kernel.perf_event_paranoid >paranoid.txt
 perfkeep doctor --json >doctor.json
 ps -L -p "$(main_pid)" -o comm=,nice= >threads.txt
