@@ -97,7 +97,9 @@ enum unwind_result narrow_walk(const struct architecture *host, const struct unw
 	if (last != PLACE_OUTERMOST)
 		linked = count_in_code(input->kernel_chain,
 				       MIN(input->kernel_chain_length, max_frames), space);
-	if (linked > count && last != PLACE_PENDING) {
+	/* It skips the caller of each function that keeps no frame pointer. */
+	if (linked > count && last != PLACE_PENDING &&
+	    memcmp(frames, input->kernel_chain, count * sizeof(*frames)) == 0) {
 		count = linked;
 		memcpy(frames, input->kernel_chain, count * sizeof(*frames));
 		last = examine(space, frames[count - 1] - (count > 1), &effort, &row);

@@ -193,6 +193,17 @@ def test_32_bit_process(
 
 
 @x86_only
+def test_32_bit_chain_that_skips_callers_is_refused(tmp_path: Path) -> None:
+    flags = ["-m32", "-nostdlib", "-static", "-fno-pie", "-O1", "-fomit-frame-pointer"]
+    run("gcc", *flags, WORKLOADS / "stack_32bit_mixed.c", "-o", tmp_path / "mixed")
+    stacks = stacks_in(record_stacks(tmp_path, "--", tmp_path / "mixed"), "spin")
+
+    assert {(stack.symbols, stack.whole) for stack in stacks} == {
+        (("spin", "outer", "relay"), False)
+    }
+
+
+@x86_only
 def test_32_bit_process_with_the_c_library(tmp_path: Path) -> None:
     program = compile_workload("stack_shapes", tmp_path / "shapes", "-m32")
     stacks = stacks_in(record_stacks(tmp_path, "--", program, "callback"), "spin")
