@@ -23,6 +23,7 @@ check_PROGRAMS += \
 	tests/unit/test_recovery \
 	tests/unit/test_retention \
 	tests/unit/test_rings \
+	tests/unit/test_stack_gaps \
 	tests/unit/test_stack_memory \
 	tests/unit/test_segmenter \
 	tests/unit/test_symbol_archive \

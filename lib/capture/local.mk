@@ -35,7 +35,9 @@ libperfkeep_a_SOURCES += \
 	lib/capture/sampler.c \
 	lib/capture/sampler.h \
 	lib/capture/sampling_trial.c \
-	lib/capture/sampling_trial.h
+	lib/capture/sampling_trial.h \
+	lib/capture/signal_log.c \
+	lib/capture/signal_log.h
 
 bpf_headers = lib/capture/bpf/kernel_types.h lib/capture/bpf/off_cpu.h lib/capture/bpf/owner.h
 EXTRA_DIST += $(bpf_headers) lib/capture/bpf/.clang-tidy lib/capture/bpf/off_cpu.bpf.c

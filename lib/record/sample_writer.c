@@ -93,8 +93,6 @@ static inline struct thread *find_thread(struct sample_writer *w, const struct s
 
 	if (unlikely(!thread || thread->process->pid != head->pid))
 		thread = find_new_thread(w, head);
-	if (likely(thread))
-		thread->seen_ns = head->time_ns;
 	return thread;
 }
 
@@ -389,6 +387,8 @@ bool sample_writer_write(struct sample_writer *w, const struct sample *sample, s
 		 (unlikely(d.thread->process->jit.serial == segmenter->serial) &&
 		  !place_jit_frames(&d)))
 		return false;
+	else
+		d.thread->seen_ns = head->time_ns;
 
 	encode(&d, event);
 	count_stored(&d);
