@@ -19,6 +19,7 @@
 #define LARGEST_RECORD_BYTES (64 * KIB)
 /* Matching a byte in a cold window costs as much as warming this many. */
 #define WARMING_RATIO 32
+#define FEW_REPEATS 16
 
 static int configure(struct compressor *c)
 {
@@ -78,8 +79,15 @@ static bool is_flood(const struct compressor *c)
 	return c->matcher && c->matcher->n_look_ups < c->matcher->n_matches / 8;
 }
 
+static void forget_series(struct compressor *c)
+{
+	if (c->matcher)
+		c->matcher->n_series = c->matcher->next_series = 0;
+}
+
 void compressor_reset(struct compressor *c)
 {
+	forget_series(c);
 	ZSTD_CCtx_reset(c->zstd, ZSTD_reset_session_only);
 	/* A flood's literals are the low bytes of times: noise, which Huffman coding only slows. */
 	ZSTD_CCtx_setParameter(c->zstd, ZSTD_c_literalCompressionMode,
@@ -107,6 +115,19 @@ static void compress_block(struct compressor *c, size_t end, ZSTD_EndDirective d
 	header.size = out.pos;
 	memcpy(out.dst, &header, sizeof(header));
 	c->out->size += out.pos;
+}
+
+void compressor_expect_repeats(struct compressor *c, size_t count, size_t size, size_t offset)
+{
+	struct word_matcher *m = c->matcher;
+	size_t start = c->next - c->window;
+
+	if (m && count >= FEW_REPEATS && m->n_series < ARRAY_SIZE(m->series))
+		m->series[m->n_series++] = (struct word_series){
+			.first = (start + offset) / 8,
+			.end = (start + count * size) / 8,
+			.period = size / 8,
+		};
 }
 
 static void prepare_matcher(struct compressor *c, size_t used)
@@ -143,6 +164,7 @@ void compressor_flush(struct compressor *c)
 		/* A frame ends with its last data: perf fails on a record that yields none. */
 		compress_block(c, end, full && end == used ? ZSTD_e_end : ZSTD_e_flush);
 	}
+	forget_series(c);
 	c->flush_at = c->next + FLUSH_BYTES;
 	if (full)
 		compressor_reset(c);

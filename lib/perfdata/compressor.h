@@ -35,6 +35,12 @@ void compressor_flush(struct compressor *c);
 /* Forgets all records, for the start of a file. */
 void compressor_reset(struct compressor *c);
 
+/*
+ * Call it before adding records that each repeat the one before, but for the word at the offset.
+ * It only makes them quicker to compress.
+ */
+void compressor_expect_repeats(struct compressor *c, size_t count, size_t size, size_t offset);
+
 /* Room for one record of any size. */
 static inline void *compressor_next(const struct compressor *c)
 {

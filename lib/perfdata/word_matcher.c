@@ -82,6 +82,38 @@ static inline bool takes_in(const ZSTD_Sequence *last, const uint64_t *words, si
 	       count_equal(words, i - 2, i, distance) == 2;
 }
 
+/* The series that has a period's first word at this place, or NULL. */
+static inline const struct word_series *series_at(struct word_matcher *m, size_t i)
+{
+	for (; unlikely(m->next_series < m->n_series); m->next_series++) {
+		const struct word_series *series = &m->series[m->next_series];
+
+		if (i < series->end)
+			return i >= series->first && (i - series->first) % series->period == 0 ?
+				       series :
+				       NULL;
+	}
+	return NULL;
+}
+
+/* One sequence for each whole period from word i on, as far as the limit. Returns how many. */
+static size_t match_series(const uint64_t *words, size_t i, size_t limit, size_t period,
+			   ZSTD_Sequence *out, size_t *spent)
+{
+	size_t count = 0, bytes = *spent;
+
+	for (; i + period <= limit && bytes <= WORD_MATCHER_BUDGET_BYTES; i += period) {
+		size_t literals = 8 - common_tail_bytes(words + i, period);
+
+		out[count++] = (ZSTD_Sequence){ .offset = 8 * period,
+						.litLength = literals,
+						.matchLength = 8 * period - literals };
+		bytes += literals + SEQUENCE_MAX_BYTES;
+	}
+	*spent = bytes;
+	return count;
+}
+
 size_t word_matcher_find(struct word_matcher *m, size_t from, size_t limit)
 {
 	size_t i = from / 8, end = limit / 8, spent = SEQUENCE_MAX_BYTES + 3 * 8;
@@ -92,16 +124,27 @@ size_t word_matcher_find(struct word_matcher *m, size_t from, size_t limit)
 
 	while (i + 2 < end) {
 		size_t found, first, tail_bytes, head_bytes = 0;
+		const struct word_series *series;
 
 		if (unlikely(spent + 8 * (i - covered) > WORD_MATCHER_BUDGET_BYTES)) {
 			end = i;
 			break;
+		}
+		if (i == covered && (series = series_at(m, i)) &&
+		    (found = match_series(words, i, MIN(series->end, end), series->period,
+					  out + count, &spent))) {
+			count += found;
+			distance = series->period;
+			length = distance - 1;
+			covered = i += found * distance;
+			continue;
 		}
 		if (match_resumes(words + i, distance)) {
 			if (is_periodic(words, i, end, length + 1, distance))
 				distance = length + 1;
 			/* The last match ends at this word, and can take in its unchanged half. */
 			if (count && i == covered && out[count - 1].offset == 8 * distance &&
+			    words[i] != words[i - distance] &&
 			    common_head_bytes(words + i, distance) >= 4)
 				out[count - 1].matchLength += head_bytes = 4;
 			i++;

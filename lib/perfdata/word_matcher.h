@@ -19,12 +19,22 @@
 #define WORD_MATCHER_BUDGET_BYTES 61440
 #define SEQUENCE_MAX_BYTES 10 /* three codes and their extra bits */
 
+#define WORD_MATCHER_MAX_SERIES 64
+
+/* Words that equal those a period earlier, but for the first of each period. */
+struct word_series {
+	uint32_t first, end, period;
+};
+
 /* Set the window and zero the rest. */
 struct word_matcher {
 	const uint64_t *window; /* the frame's bytes from its start */
 	size_t distance; /* of the last match, in words */
 	size_t n_matches, n_look_ups; /* for the owner to read and reset */
 	size_t block_size, n_sequences;
+	/* What the owner knows of the words not matched yet, in order. It saves comparing them. */
+	struct word_series series[WORD_MATCHER_MAX_SERIES];
+	size_t n_series, next_series;
 	ZSTD_Sequence sequences[WORD_MATCHER_BUDGET_BYTES / SEQUENCE_MAX_BYTES + 2];
 	uint32_t table[1 << WORD_MATCHER_TABLE_BITS]; /* where words were last seen */
 };

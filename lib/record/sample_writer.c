@@ -409,6 +409,8 @@ size_t sample_writer_repeat(struct sample_writer *w, const struct perf_event_hea
 	n_words = stored->header.size / 8;
 	count = MIN(count, segmenter_room_bytes(segmenter) / stored->header.size);
 
+	compressor_expect_repeats(&segmenter->encoder.records, count, n_words * 8,
+				  offsetof(struct sample_head, time_ns));
 	for (size_t i = 0; i < count; i++, out += n_words) {
 		const struct sample_head *repeat =
 			(const void *)((const uint8_t *)first + i * stride);

@@ -9,6 +9,7 @@
 
 /* More than two frames. */
 #define INPUT_BYTES (9 * MIB)
+#define TIME_WORD 4
 
 typedef size_t record_maker(uint64_t *seed, uint64_t *words);
 
@@ -77,8 +78,28 @@ static void inflate_as_perf(const struct buffer *in, struct buffer *out)
 	ZSTD_freeDCtx(zstd);
 }
 
+/* Copies of the record before them with other times, announced as a flood's are. */
+static size_t make_repeats(uint64_t *seed, struct compressor *compressor, size_t size)
+{
+	size_t count = MIN(random_below(seed, 600), compressor_room_bytes(compressor) / size);
+	uint64_t *words = compressor_next(compressor);
+
+	for (size_t i = 0; i < count; i++, words += size / 8) {
+		memcpy(words, words - size / 8, size);
+		words[TIME_WORD] += random_next(seed) >> (8 * random_below(seed, 7) + 15);
+	}
+	compressor_expect_repeats(compressor, count, size, 8 * TIME_WORD);
+	return count * size;
+}
+
+static void add(struct compressor *compressor, size_t size, struct buffer *original)
+{
+	buffer_add(original, compressor_next(compressor), size);
+	compressor_add(compressor, size);
+}
+
 /* Returns the ratio. */
-static double round_trip(int level, record_maker *make)
+static double round_trip_with(int level, record_maker *make, bool repeats)
 {
 	_cleanup_(buffer_done) struct buffer original = {}, compressed = {}, inflated = {};
 	_cleanup_(compressor_done) struct compressor compressor = {};
@@ -88,8 +109,9 @@ static double round_trip(int level, record_maker *make)
 	while (original.size < INPUT_BYTES) {
 		size_t size = 8 * make(&seed, compressor_next(&compressor));
 
-		buffer_add(&original, compressor_next(&compressor), size);
-		compressor_add(&compressor, size);
+		add(&compressor, size, &original);
+		if (repeats && compressor.next - compressor.window >= (ptrdiff_t)size)
+			add(&compressor, make_repeats(&seed, &compressor, size), &original);
 		while (random_below(&seed, 1000) == 0)
 			compressor_flush(&compressor);
 	}
@@ -100,6 +122,17 @@ static double round_trip(int level, record_maker *make)
 	assert_int_equal(inflated.size, original.size);
 	assert_memory_equal(inflated.data, original.data, original.size);
 	return (double)original.size / (double)compressed.size;
+}
+
+static double round_trip(int level, record_maker *make)
+{
+	return round_trip_with(level, make, false);
+}
+
+TEST(announced_repeats_come_back_the_same)
+{
+	assert_true(round_trip_with(COMPRESSOR_LEVEL_DEFAULT, make_uneven_flood, true) > 10);
+	assert_true(round_trip_with(COMPRESSOR_LEVEL_DEFAULT, make_stack, true) > 10);
 }
 
 TEST(noise_fits_its_records)
@@ -123,6 +156,7 @@ TEST(stacks_compress_about_as_well_as_with_zstds_own_search)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(announced_repeats_come_back_the_same),
 		cmocka_unit_test(noise_fits_its_records),
 		cmocka_unit_test(a_flood_costs_little_more_than_its_times),
 		cmocka_unit_test(stacks_compress_about_as_well_as_with_zstds_own_search),
