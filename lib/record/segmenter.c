@@ -196,6 +196,7 @@ static void submit(struct segmenter *s, enum segment_ending ending)
 	s->unsynced = ending == SEGMENT_COMMIT;
 	if (!s->unsynced)
 		s->sync_at_ns = s->time_ns + SYNC_INTERVAL_NS;
+	segment_writer_take_spare(s->config.writer, &s->encoder.batch);
 	segment_writer_submit(s->config.writer, batch);
 }
 

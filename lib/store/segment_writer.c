@@ -9,6 +9,9 @@
 #include "base/thread.h"
 #include "store/segment_file.h"
 
+/* A buffer this large is mapped afresh, and faulting it in costs a tenth of filling it. */
+#define WORTH_REUSE_BYTES (64 * KIB)
+
 struct segment_writer {
 	struct segment_destination destination;
 	int notify_fd;
@@ -26,6 +29,7 @@ struct segment_writer {
 	bool latest_was_not_made;
 	struct segment_writer_status status;
 	struct segment_casualties casualties;
+	struct buffer spare;
 };
 
 static void clear_contents(struct segment_contents *contents)
@@ -90,6 +94,15 @@ static void account(struct segment_writer *w, struct segment_batch *batch, const
 		account_for_failure(w, batch, err->code);
 }
 
+/* Takes the buffer, and leaves in its place the one to free. */
+static void keep_spare(struct segment_writer *w, struct buffer *written)
+{
+	struct buffer older = w->spare;
+
+	w->spare = (struct buffer){ .data = written->data, .capacity = written->capacity };
+	*written = older;
+}
+
 static struct segment_batch *next_batch(struct segment_writer *w)
 {
 	LOCK_SCOPE(&w->lock);
@@ -116,6 +129,8 @@ static void *write_batches(void *argument)
 
 		pthread_mutex_lock(&w->lock);
 		account(w, batch, &err);
+		if (batch->file.bytes.size >= WORTH_REUSE_BYTES)
+			keep_spare(w, &batch->file.bytes);
 		w->n_finished++;
 		pthread_cond_broadcast(&w->written);
 		pthread_mutex_unlock(&w->lock);
@@ -171,6 +186,7 @@ void segment_writer_free(struct segment_writer *writer)
 	disk_io_free(writer->file.io);
 	forget_segment(writer);
 	buffer_done(&writer->casualties.contents.gaps);
+	buffer_done(&writer->spare);
 	free(writer);
 }
 
@@ -191,6 +207,15 @@ void segment_writer_note_no_memory(struct segment_writer *writer)
 
 	writer->latest_was_not_made = true;
 	eventfd_write(writer->notify_fd, 1);
+}
+
+void segment_writer_take_spare(struct segment_writer *writer, struct buffer *empty)
+{
+	LOCK_SCOPE(&writer->lock);
+
+	buffer_done(empty);
+	*empty = writer->spare;
+	writer->spare = (struct buffer){};
 }
 
 void segment_writer_wait(struct segment_writer *writer)

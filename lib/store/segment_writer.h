@@ -73,6 +73,8 @@ void segment_writer_free(struct segment_writer *writer);
 void segment_writer_submit(struct segment_writer *writer, struct segment_batch *batch);
 /* In place of a batch that could not be made, so that the status tells of it. */
 void segment_writer_note_no_memory(struct segment_writer *writer);
+/* Replaces an empty buffer with the memory of a large batch that has been written, if any. */
+void segment_writer_take_spare(struct segment_writer *writer, struct buffer *empty);
 /* Until all batches submitted so far are written or have failed. */
 void segment_writer_wait(struct segment_writer *writer);
 void segment_writer_status(struct segment_writer *writer, struct segment_writer_status *ret);
