@@ -69,8 +69,10 @@ static int explain_refusal(int code, struct error *err)
 				  "unit must also allow the system call bpf()");
 	} else {
 		error_set(err, code, "the kernel refuses the BPF programs of off-cpu");
-		error_remedy(err, "they need Linux 6.1 or later with CONFIG_BPF_EVENTS, and before "
-				  "6.16 also CONFIG_DYNAMIC_FTRACE_WITH_DIRECT_CALLS");
+		error_remedy(
+			err,
+			"they need Linux 6.1 or later with CONFIG_BPF_EVENTS, and either "
+			"the tracepoint sched_exit_tp or CONFIG_DYNAMIC_FTRACE_WITH_DIRECT_CALLS");
 	}
 	return code;
 }
@@ -85,10 +87,12 @@ static int load(struct off_cpu *o, const struct recording_setup *setup, const st
 		[SAMPLER_COMMAND] = OFF_CPU_COMMAND,
 	};
 	const struct recording_options *options = setup->options;
+	uint32_t stack_bytes = o->attr->sample_stack_user;
 	struct off_cpu_settings settings = {
 		.threshold_ns = options->off_cpu_threshold_ns,
 		.scope = options->unit[0] ? OFF_CPU_UNIT : scopes[target->scope],
-		.stack_bytes = ALIGN_UP(o->attr->sample_stack_user, OFF_CPU_PIECE_BYTES),
+		.stack_bytes = ALIGN_UP(stack_bytes, OFF_CPU_PIECE_BYTES) +
+			       (stack_bytes ? OFF_CPU_PIECE_BYTES : 0),
 	};
 	struct stat namespace;
 	int r;

@@ -108,6 +108,8 @@ def test_runnable_time_is_told_apart_and_wall_time_has_it_all(waits: Path, tmp_p
     assert time_in(folded, "compute", RUNNABLE) == pytest.approx(waited_ns, rel=0.1)
     assert any(RUNNABLE in sample.symbols[:1] for sample in Perf().samples(data))
 
+    assert [found["name"] for found in top(*OFF_CPU, "--by", "context", data)["rows"]] == ["task"]
+
     on_cpu, wall = top(data), top("--wall", data)
     assert (on_cpu["event"], wall["event"]) == ("cpu-clock", "wall-time")
     assert wall["period"] == on_cpu["period"] + top(*OFF_CPU, data)["period"]
@@ -174,6 +176,23 @@ def test_waits_that_end_around_rotations_are_counted_once(daemon: Daemon, waits:
         daemon("stop", "s")
     output = (daemon.store / "../calls.txt").read_text()
     assert_attributed(daemon(*FOLD, *OFF_CPU).stdout, output, tolerance=0.02)
+
+
+def test_interrupts_and_censuses_mix_up_no_stacks(daemon: Daemon, waits: Path) -> None:
+    """Timers wake threads and take samples while other waits are being recorded and split."""
+    places = {"wait_asleep": "nanosleep", "wait_for_pipe": "pipe_read", "short_nap": "nanosleep"}
+    script = f"for kind in 'calls 3' 'naps 1000' 'ping-pong 30000'; do {waits} $kind & done; wait"
+    every_wait = ["--off-cpu-threshold", "1us", "--off-cpu-rate", 20000]
+    with gated_shell(f"({script}) >/dev/null") as (pid, go):
+        daemon("start", "s", "--off-cpu", *every_wait, "-p", pid, "-F", 10000, "--rotate", "20ms")
+        go()
+        daemon("stop", "s")
+    folded = daemon(*FOLD, *OFF_CPU).stdout
+    for caller, place in places.items():
+        assert re.search(rf";{caller};.*;do_syscall_64;.*{place}", folded)
+        for other in set(places.values()) - {place}:
+            assert not re.search(rf";{caller};.*{other}", folded)
+    assert not re.search(r";(ping_pong|echo);.*nanosleep", folded)
 
 
 def test_rotation_by_size_splits_waits_too(daemon: Daemon, waits: Path) -> None:

@@ -305,7 +305,7 @@ static __always_inline int record_handover(void)
 	return 0;
 }
 
-/* One of these two is loaded. This tracepoint came with Linux 6.16. */
+/* One of these two is loaded. Linux 6.12 does not have this tracepoint yet. */
 SEC("tp_btf/sched_exit_tp")
 int BPF_PROG(perfkeep_arrive)
 {
