@@ -166,6 +166,16 @@ static void hand_over_gaps(struct segmenter *s, struct segment_batch *batch)
 	s->unwritten.n_gaps = 0;
 }
 
+/*
+ * A commit ends a round, and perf takes nothing that is older than the round before it. The time
+ * can lag behind that round's samples for as long as one of their run waits for its file.
+ */
+static void end_round(struct segmenter *s)
+{
+	segmenter_advance(s, s->committed_sample_ns);
+	s->committed_sample_ns = s->newest_sample_ns;
+}
+
 static void submit(struct segmenter *s, enum segment_ending ending)
 {
 	struct segment_batch *batch = malloc(sizeof(*batch));
@@ -190,6 +200,7 @@ static void submit(struct segmenter *s, enum segment_ending ending)
 		.contents.lost = s->info.lost - s->committed.lost,
 	};
 	hand_over_gaps(s, batch);
+	end_round(s);
 	s->config.tally->raw_bytes += s->info.raw_bytes - s->committed.raw_bytes;
 	s->committed = (struct segment_progress){ end_ns, s->info.samples, s->info.lost,
 						  s->info.raw_bytes };

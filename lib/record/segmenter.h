@@ -49,6 +49,7 @@ struct segmenter {
 	uint64_t wall_offset_ns;
 	uint64_t rotate_at_ns;
 	struct segment_progress committed;
+	uint64_t committed_sample_ns; /* the newest at the last commit */
 	uint64_t sync_at_ns;
 	bool unsynced;
 	uint64_t unwritten_lost;

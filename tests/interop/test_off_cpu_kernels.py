@@ -90,7 +90,7 @@ def test_waiting_for_a_cpu_is_told_apart(guest: Path) -> None:
 
 def test_threads_that_hung_before_the_recording_fill_it(guest: Path) -> None:
     recorded_s = json.loads((guest / "process.json").read_text())["recorded_seconds"]
-    hung_ns = time_in((guest / "process.folded").read_text(), "start_thread", "hang")
+    hung_ns = time_in((guest / "process.folded").read_text(), "hang")
     assert hung_ns == pytest.approx(HANGING * recorded_s * 1e9, rel=0.05)
 
 

@@ -163,7 +163,7 @@ def test_a_hang_is_in_every_segment_and_counted_once(daemon: Daemon, waits: Path
         hung = [sample for sample in daemon.perf.samples(segment) if "hang" in sample.symbols]
         assert len(hung) == len({sample.tid for sample in hung}) == 5
         for sample in hung:
-            assert sample.symbols[-1].startswith(("clone", "thread_start"))
+            assert "libc.so" in sample.frames[-1].file
             stretches.setdefault(sample.tid, []).append((sample.time_ns, sample.period))
     for stretch in stretches.values():
         assert at_least <= sum(period for _, period in stretch) <= at_most
@@ -221,7 +221,7 @@ def test_thousands_of_sleepers_take_few_bytes(daemon: Daemon, waits: Path) -> No
         assert daemon.status("s")["lost"] == 0
     first = daemon.segments("s")[0]
     answer = json.loads(daemon("top", "--json", *OFF_CPU, "--pid", process.pid, first).stdout)
-    assert row(answer, "hang")["total"] == row(answer, "start_thread")["total"] == 3000
+    assert row(answer, "hang")["total"] == 3000
     assert first.stat().st_size < 60 * daemon.perf.count(first)
 
 

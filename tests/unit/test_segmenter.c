@@ -129,10 +129,29 @@ TEST(test_failed_sync_costs_what_came_since_the_last)
 	rig_done(&rig);
 }
 
+/* As while a sample waits for its file, just after others of its run were stored. */
+TEST(test_no_record_is_two_rounds_late)
+{
+	const struct sample_head sample = { { PERF_RECORD_SAMPLE, 0, sizeof(sample) },
+					    .id = 1,
+					    .time_ns = 400 * NS_PER_US };
+	struct rig rig;
+
+	rig_init(&rig);
+	memcpy(segmenter_next(&rig.segmenter), &sample, sizeof(sample));
+	segmenter_add_samples(&rig.segmenter, 1, sizeof(sample), sample.time_ns);
+	segmenter_tick(&rig.segmenter);
+	segmenter_add_throttle(&rig.segmenter);
+	segmenter_tick(&rig.segmenter);
+	assert_int_equal(rig.segmenter.time_ns, sample.time_ns);
+	rig_done(&rig);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		scratch_test(test_busy_segment_is_synced_every_30_seconds),
+		scratch_test(test_no_record_is_two_rounds_late),
 		scratch_test(test_quiet_segment_is_synced_once),
 		scratch_test(test_failed_sync_costs_what_came_since_the_last),
 	};
