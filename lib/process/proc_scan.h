@@ -11,9 +11,18 @@ struct thread;
 
 /* Takes a process's threads and mappings as they are now. Does nothing if it is gone. */
 void proc_scan_process(struct process_table *table, uint32_t pid, uint64_t time_ns);
-/* Scans every process, or only those known already. Threads not found count as exited. */
-void proc_scan_again(struct process_table *table, bool every_process, uint64_t time_ns);
-/* Finds or scans a thread. One that has left no trace gets no name. NULL when out of memory. */
+void proc_scan_all(struct process_table *table, uint64_t time_ns);
+/*
+ * After records were lost. Reading a large host takes longer than its rings last, so this only
+ * casts doubt on what is known, and with every_process adds the processes that are not.
+ */
+void proc_scan_doubt(struct process_table *table, bool every_process);
+/* Scans doubted threads for some milliseconds. Those not found count as exited. */
+void proc_scan_doubted(struct process_table *table, uint64_t time_ns);
+/*
+ * Finds a thread, and scans it if it is new or doubted. One that has left no trace gets no name.
+ * NULL when out of memory.
+ */
 struct thread *proc_scan_thread(struct process_table *table, uint32_t pid, uint32_t tid,
 				uint64_t time_ns);
 

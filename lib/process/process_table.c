@@ -10,6 +10,9 @@
 #include "process/mapped_file.h"
 
 #define EXITED_LIFE_NS (500 * NS_PER_MS)
+/* Each fork looks for numbers that are not there, at a cache miss for every link of the chain. */
+#undef HASH_BKT_CAPACITY_THRESH
+#define HASH_BKT_CAPACITY_THRESH 5U
 
 struct process *process_table_find_process(const struct process_table *table, uint32_t pid)
 {
@@ -50,15 +53,32 @@ static void revive(struct process_table *table, struct thread *thread)
 {
 	if (!thread->exited)
 		return;
-	DL_DELETE2(table->exited, thread, prev_exited, next_exited);
+	DL_DELETE2(table->exited, thread, prev_listed, next_listed);
 	thread->exited = false;
 	thread->process->n_running++;
+}
+
+void process_table_doubt(struct process_table *table, struct thread *thread)
+{
+	if (thread->exited)
+		return;
+	if (!thread->doubted)
+		DL_APPEND2(table->doubted, thread, prev_listed, next_listed);
+	thread->doubted = thread->process->doubted = true;
+}
+
+void process_table_trust(struct process_table *table, struct thread *thread)
+{
+	if (thread->doubted)
+		DL_DELETE2(table->doubted, thread, prev_listed, next_listed);
+	thread->doubted = false;
 }
 
 static void remove_thread(struct process_table *table, struct thread *thread)
 {
 	struct process *process = thread->process;
 
+	process_table_trust(table, thread);
 	revive(table, thread);
 	process->n_running--;
 	table->cache[thread->tid % THREAD_CACHE_SIZE] = NULL;
@@ -140,6 +160,15 @@ void process_table_fork(struct process_table *table, const struct task_body *for
 	}
 }
 
+void process_forget_segment(struct process *process)
+{
+	struct thread *thread;
+
+	process->serial = process->stack_cut_serial = 0;
+	DL_FOREACH(process->threads, thread)
+		thread->serial = 0;
+}
+
 void process_table_exec(struct process_table *table, struct thread *thread, uint64_t time_ns)
 {
 	struct process *process = thread->process;
@@ -147,13 +176,14 @@ void process_table_exec(struct process_table *table, struct thread *thread, uint
 
 	/* A thread that execs takes its leader's number, and no EXIT comes for its own. */
 	DL_FOREACH(process->threads, other) {
-		other->serial = 0;
 		other->had_stack_gap = false;
 		if (other != thread)
 			process_table_exit(table, other, time_ns);
 	}
+	process_table_trust(table, thread);
+	process->doubted = false;
 	address_space_done(&process->space);
-	process->serial = process->stack_cut_serial = 0;
+	process_forget_segment(process);
 	jit_process_release(process->jit.follower);
 	process->jit = (struct process_jit){ .exec_ns = time_ns };
 }
@@ -162,9 +192,10 @@ void process_table_exit(struct process_table *table, struct thread *thread, uint
 {
 	if (thread->exited)
 		return;
+	process_table_trust(table, thread);
 	thread->exited = true;
 	thread->seen_ns = time_ns;
-	DL_APPEND2(table->exited, thread, prev_exited, next_exited);
+	DL_APPEND2(table->exited, thread, prev_listed, next_listed);
 	if (--thread->process->n_running > 0)
 		return;
 	binary_cache_unpin_process(&table->files->binaries, thread->process->pid);
@@ -206,7 +237,7 @@ void process_table_expire(struct process_table *table, uint64_t time_ns)
 {
 	struct thread *thread, *next;
 
-	DL_FOREACH_SAFE2(table->exited, thread, next, next_exited)
+	DL_FOREACH_SAFE2(table->exited, thread, next, next_listed)
 		if (thread->seen_ns + EXITED_LIFE_NS < time_ns)
 			remove_thread(table, thread);
 }

@@ -32,6 +32,7 @@ struct process {
 	struct thread *threads; /* it lives as long as they do */
 	unsigned n_running;
 	bool listed;
+	bool doubted; /* records of its mappings may have been lost */
 	UT_hash_handle hh;
 };
 
@@ -42,9 +43,10 @@ struct thread {
 	uint64_t seen_ns;
 	char comm[COMM_SIZE]; /* empty when unknown */
 	bool exited;
+	bool doubted; /* records of its name or its exit may have been lost */
 	bool had_stack_gap; /* in this program: see stack_gaps.h */
 	struct thread *prev, *next; /* in its process */
-	struct thread *prev_exited, *next_exited;
+	struct thread *prev_listed, *next_listed; /* among the exited or the doubted */
 	UT_hash_handle hh;
 };
 
@@ -55,6 +57,7 @@ struct process_table {
 	struct process *processes;
 	struct thread *threads;
 	struct thread *exited; /* kept a moment, since a thread is sampled after its EXIT too */
+	struct thread *doubted; /* none of them has exited */
 	struct thread *cache[THREAD_CACHE_SIZE];
 };
 
@@ -82,6 +85,12 @@ void process_table_exit(struct process_table *table, struct thread *thread, uint
  */
 bool process_table_follow_jit(struct process_table *table, struct process *process,
 			      const struct mapped_file *file, uint64_t time_ns);
+/* For a running thread, and its process. */
+void process_table_doubt(struct process_table *table, struct thread *thread);
+/* The thread, not its process. */
+void process_table_trust(struct process_table *table, struct thread *thread);
+/* Once its mappings have been replaced: the segment is to be told of it afresh. */
+void process_forget_segment(struct process *process);
 void thread_rename(struct thread *thread, const char *comm);
 
 /* Drops the threads that had exited well before the time. */

@@ -112,8 +112,7 @@ static inline void rescan_if_due(struct pipeline *p, uint64_t time_ns)
 		return;
 	p->rescan_at_ns = UINT64_MAX;
 	p->rescanned_ns = time_ns;
-	proc_scan_again(&p->context.processes, p->config.whole_host,
-			p->context.files.binaries.now_ns);
+	proc_scan_doubt(&p->context.processes, p->config.whole_host);
 }
 
 static void count_lost(struct pipeline *p, uint64_t total)
@@ -311,6 +310,7 @@ uint64_t pipeline_advance(struct pipeline *p, uint64_t time_ns)
 	if (waiting)
 		time_ns = ring_merge_floor_ns(record_time_ns(&waiting->record));
 	rescan_if_due(p, time_ns);
+	proc_scan_doubted(&p->context.processes, p->context.files.binaries.now_ns);
 	segmenter_advance(p->config.segmenter, time_ns);
 	return time_ns;
 }

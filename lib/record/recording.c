@@ -209,7 +209,7 @@ static void survey_processes(struct recording *r)
 			  "%.100s was not running at the start; it is recorded whenever it runs",
 			  options->unit);
 	if (r->pipeline->config.whole_host)
-		proc_scan_again(&context->processes, true, now_ns);
+		proc_scan_all(&context->processes, now_ns);
 	for (size_t i = 0; i < options->n_pids; i++)
 		proc_scan_process(&context->processes, options->pids[i], now_ns);
 }

@@ -91,7 +91,7 @@ static inline struct thread *find_thread(struct sample_writer *w, const struct s
 {
 	struct thread *thread = process_table_find(&w->context->processes, head->tid);
 
-	if (unlikely(!thread || thread->process->pid != head->pid))
+	if (unlikely(!thread || thread->process->pid != head->pid || thread->doubted))
 		thread = find_new_thread(w, head);
 	return thread;
 }

@@ -30,7 +30,7 @@ tests_fuzz_perf_data_LDFLAGS = $(AM_LDFLAGS) \
 	-Wl,--wrap=untrusted_file_open,--wrap=symbol_table_load_kallsyms
 tests_fuzz_ring_records_LDFLAGS = $(AM_LDFLAGS) \
 	-Wl,--wrap=file_locator_find,--wrap=file_locator_peek,--wrap=file_locator_open_root \
-	-Wl,--wrap=perf_map_attach,--wrap=proc_scan_thread,--wrap=proc_scan_again \
+	-Wl,--wrap=perf_map_attach,--wrap=proc_scan_thread,--wrap=proc_scan_doubt \
 	-Wl,--wrap=stack_memory_read,--wrap=tracepoint_foreach \
 	-Wl,--wrap=symbol_archive_add_kernel,--wrap=kernel_map_refresh_modules,--wrap=directory_open
 

@@ -98,7 +98,7 @@ WRAP(struct thread *, proc_scan_thread, struct process_table *table, uint32_t pi
 	return process_table_ensure(table, pid, tid);
 }
 
-WRAP(void, proc_scan_again, void)
+WRAP(void, proc_scan_doubt, void)
 {
 }
 

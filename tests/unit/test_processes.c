@@ -1,6 +1,10 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include <sys/prctl.h>
+#include <unistd.h>
+
 #include "base/clock.h"
 #include "process/mapped_file.h"
+#include "process/proc_scan.h"
 #include "process/process_table.h"
 #include "testing.h"
 
@@ -13,11 +17,12 @@ static struct process_table table;
 static int set_up(_unused_ void **state)
 {
 	table = (struct process_table){ .files = &files };
-	return 0;
+	return work_queue_new("loaders", 1, &files.binaries.loaders);
 }
 
 static int tear_down(_unused_ void **state)
 {
+	work_queue_free(files.binaries.loaders);
 	process_table_done(&table);
 	mapped_file_table_done(&files);
 	return 0;
@@ -134,6 +139,29 @@ TEST(an_exited_thread_stays_while_it_is_sampled)
 	assert_null(process_table_find_process(&table, 10));
 }
 
+TEST(a_doubted_thread_is_read_again_when_asked_for_and_the_rest_in_time)
+{
+	const uint32_t self = getpid(), gone = UINT32_MAX / 2;
+	struct thread *thread = process_table_ensure(&table, self, self);
+
+	prctl(PR_SET_NAME, "renamed");
+	map(thread, 100, "unmapped");
+	process_table_ensure(&table, self, gone);
+	proc_scan_doubt(&table, false);
+	assert_string_equal(name_at(self, 100), "unmapped");
+
+	assert_string_equal(proc_scan_thread(&table, self, self, 1)->comm, "renamed");
+	assert_string_equal(name_at(self, 100), "");
+	assert_string_not_equal(name_at(self, (uintptr_t)map), "");
+	assert_false(process_table_find(&table, gone)->exited);
+
+	while (table.doubted)
+		proc_scan_doubted(&table, 1);
+	process_table_expire(&table, NS_PER_MIN);
+	assert_null(process_table_find(&table, gone));
+	assert_ptr_equal(process_table_find(&table, self), thread);
+}
+
 #define TABLE_TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
@@ -144,6 +172,7 @@ int main(void)
 		TABLE_TEST(a_reused_pid_starts_afresh),
 		TABLE_TEST(an_exec_by_another_thread_leaves_only_the_leaders_number),
 		TABLE_TEST(an_exited_thread_stays_while_it_is_sampled),
+		TABLE_TEST(a_doubted_thread_is_read_again_when_asked_for_and_the_rest_in_time),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
