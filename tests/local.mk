@@ -61,3 +61,14 @@ tests_tools_unwind_steps_SOURCES = \
 	tests/tools/stepper.c \
 	tests/tools/stepper.h \
 	tests/tools/unwind_steps.c
+
+noinst_PROGRAMS += tests/tools/replay
+tests_tools_replay_SOURCES = \
+	client/child.c \
+	tests/tools/large_host.c \
+	tests/tools/large_host.h \
+	tests/tools/replay.c \
+	tests/tools/tape.c \
+	tests/tools/tape.h
+tests_tools_replay_LDFLAGS = $(AM_LDFLAGS) -Wl,--wrap=close,--wrap=ioctl,--wrap=ppoll \
+	-Wl,--wrap=cpu_list_read,--wrap=ring_map,--wrap=sampler_revive_cpus
