@@ -14,6 +14,7 @@ class Figure:
     max_ratio: float | None = None  # of ours to perf's
     at_most: float | None = None
     at_least: float | None = None
+    peer: str = "perf"  # whose figure perfs is
 
     @property
     def is_met(self) -> bool:
@@ -24,7 +25,7 @@ class Figure:
         )
 
     def __str__(self) -> str:
-        perfs = "" if self.perfs is None else f"perf {self.perfs:9.4g}"
+        perfs = "" if self.perfs is None else f"{self.peer} {self.perfs:9.4g}"
         ratio = f"ratio {self.ours / self.perfs:6.3f}" if self.perfs else ""
         bounds = [("ratio <=", self.max_ratio), ("<=", self.at_most), (">=", self.at_least)]
         target = ", ".join(f"{words} {bound:.3g}" for words, bound in bounds if bound is not None)

@@ -9,6 +9,11 @@
 #include <time.h>
 
 #define N_FUNCTIONS 256
+#ifndef WORK
+#define WORK()                         \
+	for (int i = 0; i < 2000; i++) \
+	sink += i
+#endif
 
 static void (*const functions[N_FUNCTIONS])(int depth);
 static uint64_t seed = 1;
@@ -27,8 +32,7 @@ static inline __attribute__((always_inline)) void step(unsigned self, int depth)
 	if (depth > 1)
 		functions[(self * 37 + callee * 101 + 11) % N_FUNCTIONS](depth - 1);
 	else
-		for (int i = 0; i < 2000; i++)
-			sink += i;
+		WORK();
 	sink += self;
 }
 
