@@ -109,10 +109,11 @@ static int run(int argc, char **argv)
 	if (status != QUERY_PARSED)
 		return status;
 	if (!query.output)
-		return misused(argv[0], "give the archive to write with -o");
+		return command_refuse(argv[0], "give the archive to write with -o");
 	if (!has_tars_ending(query.output))
-		return misused(argv[0], "a bundle is a tar archive: end its name in .tar, .tar.gz, "
-					".tar.xz, .tar.zst or .tar.bz2");
+		return command_refuse(argv[0],
+				      "a bundle is a tar archive: end its name in .tar, .tar.gz, "
+				      ".tar.xz, .tar.zst or .tar.bz2");
 	status = query_extract(&query, &extract);
 	if (extract.count == 0)
 		return status;

@@ -35,29 +35,41 @@ int command_misused(const char *name, const struct error *err)
 	return EXIT_USAGE;
 }
 
+int command_refuse(const char *name, const char *format, ...)
+{
+	struct error err = {};
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(err.message, sizeof(err.message), format, args);
+	va_end(args);
+	return command_misused(name, &err);
+}
+
+int command_out_of_memory(void)
+{
+	command_warn("out of memory");
+	return EXIT_FAILURE;
+}
+
 int command_bad_option(int result, char **argv)
 {
 	const char *word = argv[optind - 1];
 	const char letter[] = { '-', (char)optopt, '\0' };
-	struct error err;
 
 	/* Within a cluster such as -gX, optind has not moved on yet. */
 	if (optopt > ' ' && optopt < 127 && !text_after(word, "--"))
 		word = letter;
-	error_say(&err, -EINVAL, result == ':' ? "%s needs a value" : "unknown option %s", word);
-	return command_misused(argv[0], &err);
+	return command_refuse(argv[0], result == ':' ? "%s needs a value" : "unknown option %s",
+			      word);
 }
 
 int command_print_formatted(const char *json)
 {
-	struct error err;
-
-	if (json) {
-		puts(json);
-		return EXIT_SUCCESS;
-	}
-	error_oom(&err);
-	return command_fail(&err);
+	if (!json)
+		return command_out_of_memory();
+	puts(json);
+	return EXIT_SUCCESS;
 }
 
 int command_print_json(struct json_object *value)

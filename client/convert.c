@@ -92,7 +92,7 @@ static int run(int argc, char **argv)
 	if (status != QUERY_PARSED)
 		return status;
 	if (!is_pprof && !text_equal(conversion.format, "folded"))
-		return misused(argv[0], "give --to pprof or --to folded");
+		return command_refuse(argv[0], "give --to pprof or --to folded");
 	if (!query_answer(&query, &query.selected.selection,
 			  is_pprof ? PPROF_DETAILS : FOLDED_DETAILS, &conversion.answer))
 		return conversion.answer.status;

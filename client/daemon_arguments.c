@@ -17,7 +17,6 @@ int daemon_arguments_parse(struct daemon_arguments *arguments, int argc, char **
 		{ "state-dir", required_argument, NULL, 'd' },
 		{},
 	};
-	struct error err;
 
 	for (int c; (c = getopt_long(argc, argv, ":h", options, NULL)) != -1;) {
 		switch (c) {
@@ -44,8 +43,7 @@ int daemon_arguments_parse(struct daemon_arguments *arguments, int argc, char **
 		arguments->session = argv[optind++];
 	if (optind == argc)
 		return -1;
-	error_say(&err, -EINVAL, "unexpected argument \"%s\"", argv[optind]);
-	return command_misused(argv[0], &err);
+	return command_refuse(argv[0], "unexpected argument \"%s\"", argv[optind]);
 }
 
 int run_session_method(int argc, char **argv, const char *method, const char *help)
@@ -57,10 +55,8 @@ int run_session_method(int argc, char **argv, const char *method, const char *he
 
 	if (status >= 0)
 		return status;
-	if (!arguments.session) {
-		error_say(&err, -EINVAL, "which session?");
-		return command_misused(argv[0], &err);
-	}
+	if (!arguments.session)
+		return command_refuse(argv[0], "which session?");
 	json_set_text(parameters, "name", arguments.session);
 	if (control_call(control_socket_path(arguments.socket), method, parameters, NULL, &err) < 0)
 		return command_fail(&err);

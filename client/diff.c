@@ -93,7 +93,7 @@ static int split_at_time(struct diff *diff, const char *name)
 	if (wall_time_parse(diff->at, selected->since, now_ns, &at_ns, &err) < 0)
 		return command_misused(name, &err);
 	if (!time_range_has(*before, at_ns))
-		return misused(name, "--at must lie between --since and --until");
+		return command_refuse(name, "--at must lie between --since and --until");
 	before->end_ns = after->start_ns = at_ns;
 	if (!selected->since)
 		before->start_ns = at_ns - MIN(at_ns, DEFAULT_WINDOW_NS);
@@ -132,8 +132,9 @@ static int parse_second_side(struct diff *diff, char *name, int argc, char **arg
 		second->files = first->files;
 		second->n_files = first->n_files;
 	}
-	return status == QUERY_PARSED && diff->at ? misused(name, "give either --at or --vs") :
-						    status;
+	return status == QUERY_PARSED && diff->at ?
+		       command_refuse(name, "give either --at or --vs") :
+		       status;
 }
 
 static int parse(struct diff *diff, int argc, char **argv)
@@ -151,7 +152,7 @@ static int parse(struct diff *diff, int argc, char **argv)
 	if (diff->at)
 		return split_at_time(diff, argv[0]);
 	if (diff->selections[BEFORE].n_files != 2)
-		return misused(argv[0], "give --at TIME, --vs SELECTION, or two files");
+		return command_refuse(argv[0], "give --at TIME, --vs SELECTION, or two files");
 	diff->selections[BEFORE].n_files = diff->selections[AFTER].n_files = 1;
 	diff->selections[AFTER].files++;
 	return QUERY_PARSED;
@@ -276,11 +277,11 @@ static int compare(struct diff *diff)
 		seconds[side] =
 			(double)MAX(scan_coverage(answer->scan)->recorded_ns, 1) / NS_PER_SEC;
 		if (ranking_init(&answer->profile, diff->query.by, &diff->rankings[side]) < 0)
-			return fail_for_memory();
+			return command_out_of_memory();
 	}
 	if (ranking_compare(diff->rankings, seconds, diff->query.by_total, &diff->changes,
 			    &diff->n_changes) < 0)
-		return fail_for_memory();
+		return command_out_of_memory();
 	return diff->query.json ? print_json(diff) : print_table(diff);
 }
 
@@ -293,7 +294,8 @@ static int run(int argc, char **argv)
 	if (status != QUERY_PARSED)
 		return status;
 	if (draws && diff.query.json)
-		return misused(argv[0], "--json is for the table, which goes to standard output");
+		return command_refuse(argv[0],
+				      "--json is for the table, which goes to standard output");
 	/* Processes and threads are matched by name, like the rest. */
 	if (!collect(&diff,
 		     draws ? FLAME_PAGE_DETAILS :

@@ -206,14 +206,11 @@ static int run_doctor(int argc, char **argv)
 	struct daemon_arguments arguments = {};
 	int result = daemon_arguments_parse(&arguments, argc, argv, HELP);
 	const char *subject;
-	struct error err;
 
 	if (result >= 0)
 		return result;
-	if (arguments.session) {
-		error_say(&err, -EINVAL, "unexpected argument \"%s\"", arguments.session);
-		return command_misused(argv[0], &err);
-	}
+	if (arguments.session)
+		return command_refuse(argv[0], "unexpected argument \"%s\"", arguments.session);
 	subject = examine(arguments.socket, findings);
 	json_set_text(report, "subject", subject);
 	json_set_bool(report, "healthy", !any_missing(findings));

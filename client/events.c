@@ -176,10 +176,8 @@ static int run(int argc, char **argv)
 		request.only_metrics |= option == 'm';
 		request.json |= option == 'j';
 	}
-	if (argc - optind > 1) {
-		error_say(&err, -EINVAL, "give one pattern, in quotes if it has wildcards");
-		return command_misused(argv[0], &err);
-	}
+	if (argc - optind > 1)
+		return command_refuse(argv[0], "give one pattern, in quotes if it has wildcards");
 	request.query = (struct catalog_query){ argv[optind], request.model ? NULL : kernel_has };
 	if (event_host_new("/", request.model, &host, &err) < 0)
 		return command_fail(&err);

@@ -104,7 +104,7 @@ static int run(int argc, char **argv)
 	if (status != QUERY_PARSED)
 		return status;
 	if (!query.output)
-		return misused(argv[0], "give the file to write with -o");
+		return command_refuse(argv[0], "give the file to write with -o");
 	status = query_extract(&query, &extract);
 	return write_files(&extract, query.output) ?: status;
 }

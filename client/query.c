@@ -19,20 +19,6 @@ static const char common_help[] =
 	"  --symbols DIR       another build-id cache, or a folder of debug files, to search\n"
 	"\n" SELECTION_HELP;
 
-int misused(const char *command, const char *message)
-{
-	struct error err = {};
-
-	error_say(&err, -EINVAL, "%s", message);
-	return command_misused(command, &err);
-}
-
-int fail_for_memory(void)
-{
-	command_warn("out of memory");
-	return EXIT_FAILURE;
-}
-
 static int take_rank_kind(struct query *query, const char *name, struct error *err)
 {
 	const char *nearest = rank_kinds[0].name;
@@ -110,7 +96,7 @@ int query_parse(struct query *query, const struct query_syntax *syntax, void *co
 
 	/* diff comes here once for each side. */
 	if (query->frames.frames.count == 0 && frame_table_init(&query->frames) < 0)
-		return fail_for_memory();
+		return command_out_of_memory();
 	snprintf(letters, sizeof(letters), ":h%s", syntax->letters);
 	while (r >= 0 && (option = getopt_long(argc, argv, letters, syntax->options, NULL)) != -1) {
 		if (option == '?' || option == ':')

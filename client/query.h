@@ -97,10 +97,8 @@ void answer_to_json(const struct answer *answer, struct json_object *object);
 
 /* The last columns of a table of rank rows: the qualifier, if they have one, and the name. */
 void add_name_headings(struct table *table, const struct rank_kind *kind, bool qualified);
-/* These return the exit status. */
+/* Returns the exit status. */
 int print_rows(const struct table *table, size_t n_left_out);
-int misused(const char *command, const char *message);
-int fail_for_memory(void);
 
 /* Names on standard error the binaries that were sampled and whose symbols are nowhere. */
 void report_missing_symbols(const struct frame_table *frames);

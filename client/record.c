@@ -84,10 +84,8 @@ static int parse_arguments(struct run *run, int argc, char **argv)
 			return command_bad_option(c, argv);
 		}
 	}
-	if (run->arguments.options.n_triggers > 0) {
-		error_say(&err, -EINVAL, "--trigger is for sessions: use \"perfkeep start\"");
-		return command_misused(argv[0], &err);
-	}
+	if (run->arguments.options.n_triggers > 0)
+		return command_refuse(argv[0], "--trigger is for sessions: use \"perfkeep start\"");
 	run->command = optind < argc ? argv + optind : NULL;
 	return -1;
 }

@@ -30,10 +30,8 @@ static int run_reload(int argc, char **argv)
 
 	if (status >= 0)
 		return status;
-	if (arguments.session) {
-		error_say(&err, -EINVAL, "reload takes no session");
-		return command_misused(argv[0], &err);
-	}
+	if (arguments.session)
+		return command_refuse(argv[0], "reload takes no session");
 	if (control_call(control_socket_path(arguments.socket), CONTROL_METHOD("Reload"), NULL,
 			 &reply, &err) < 0)
 		return command_fail(&err);

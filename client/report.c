@@ -49,7 +49,7 @@ static int run_perf(const struct extracted_file *file, const char *archive, char
 	size_t n = 0;
 
 	if (!argv)
-		return fail_for_memory();
+		return command_out_of_memory();
 	/* The file has no name, so nothing is left behind however perf ends. */
 	fcntl(file->fd, F_SETFD, 0);
 	snprintf(input, sizeof(input), "/dev/fd/%d", file->fd);

@@ -39,10 +39,8 @@ static int run_start(int argc, char **argv)
 					  command_bad_option(c, argv);
 		socket = optarg;
 	}
-	if (optind != argc - 1) {
-		error_say(&err, -EINVAL, "give the session one name");
-		return command_misused(argv[0], &err);
-	}
+	if (optind != argc - 1)
+		return command_refuse(argv[0], "give the session one name");
 	if (session_name_check(argv[optind], &err) < 0)
 		return command_misused(argv[0], &err);
 

@@ -21,21 +21,17 @@ static struct formatted limit_of(struct json_object *store, const char *key,
 
 static void add_contents(struct table *table, struct json_object *store)
 {
-	table_add(table, "  size");
-	table_add(table, "%s (segments: %" PRIu64 ", symbols: %s); %s free on the disk",
-		  size_of(store, "bytes").text, json_get_u64(store, "segments"),
-		  size_of(store, "symbol_bytes").text, size_of(store, "free_bytes").text);
-	if (json_get_u64(store, "segments")) {
-		table_add(table, "  span");
-		table_add(table, "%s to %s",
-			  format_local_time(json_get_u64(store, "start_ns")).text,
-			  format_local_time(json_get_u64(store, "end_ns")).text);
-	}
-	if (json_get_u64(store, "pinned_segments")) {
-		table_add(table, "  pinned");
-		table_add(table, "%s in %" PRIu64 " segments", size_of(store, "pinned_bytes").text,
-			  json_get_u64(store, "pinned_segments"));
-	}
+	table_add_row(table, "size", "%s (segments: %" PRIu64 ", symbols: %s); %s free on the disk",
+		      size_of(store, "bytes").text, json_get_u64(store, "segments"),
+		      size_of(store, "symbol_bytes").text, size_of(store, "free_bytes").text);
+	if (json_get_u64(store, "segments"))
+		table_add_row(table, "span", "%s to %s",
+			      format_local_time(json_get_u64(store, "start_ns")).text,
+			      format_local_time(json_get_u64(store, "end_ns")).text);
+	if (json_get_u64(store, "pinned_segments"))
+		table_add_row(table, "pinned", "%s in %" PRIu64 " segments",
+			      size_of(store, "pinned_bytes").text,
+			      json_get_u64(store, "pinned_segments"));
 }
 
 static void add_retention(struct table *table, struct json_object *store)
@@ -44,31 +40,25 @@ static void add_retention(struct table *table, struct json_object *store)
 	uint64_t for_size = json_get_u64(store, "removed_for_size");
 	uint64_t for_disk = json_get_u64(store, "removed_for_free_disk");
 
-	table_add(table, "  limits");
-	table_add(table, "max-size %s, max-age %s, min-free %s, max-pinned %s",
-		  limit_of(store, "max_size_bytes", format_size).text,
-		  limit_of(store, "max_age_ns", format_duration).text,
-		  limit_of(store, "min_free_bytes", format_size).text,
-		  limit_of(store, "max_pinned_bytes", format_size).text);
-	if (for_age + for_size + for_disk > 0) {
-		table_add(table, "  removed");
-		table_add(table,
-			  "%" PRIu64 " segments for max-age, %" PRIu64 " for max-size, %" PRIu64
-			  " for min-free",
-			  for_age, for_size, for_disk);
-	}
-	if (json_get_text(store, "error")) {
-		table_add(table, "  error");
-		table_add(table, "%s", json_get_text(store, "error"));
-	}
+	table_add_row(table, "limits", "max-size %s, max-age %s, min-free %s, max-pinned %s",
+		      limit_of(store, "max_size_bytes", format_size).text,
+		      limit_of(store, "max_age_ns", format_duration).text,
+		      limit_of(store, "min_free_bytes", format_size).text,
+		      limit_of(store, "max_pinned_bytes", format_size).text);
+	if (for_age + for_size + for_disk > 0)
+		table_add_row(table, "removed",
+			      "%" PRIu64 " segments for max-age, %" PRIu64 " for max-size, %" PRIu64
+			      " for min-free",
+			      for_age, for_size, for_disk);
+	if (json_get_text(store, "error"))
+		table_add_row(table, "error", "%s", json_get_text(store, "error"));
 }
 
 int store_status_print(struct json_object *store, const char *path)
 {
 	_cleanup_(table_done) struct table table = { .align = "ll" };
 
-	table_add(&table, "  store");
-	table_add(&table, "%s", path);
+	table_add_row(&table, "store", "%s", path);
 	add_contents(&table, store);
 	add_retention(&table, store);
 	return table_print(&table, stdout);

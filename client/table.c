@@ -40,10 +40,8 @@ int table_print(const struct table *table, FILE *out)
 	size_t n_columns = strlen(table->align);
 	_cleanup_free_ int *widths = calloc(n_columns, sizeof(*widths));
 
-	if (!widths || table->failed) {
-		command_warn("out of memory");
-		return EXIT_FAILURE;
-	}
+	if (!widths || table->failed)
+		return command_out_of_memory();
 	for (size_t i = 0; i < table->n_cells; i++)
 		widths[i % n_columns] =
 			MAX(widths[i % n_columns], count_characters(table->cells[i]));

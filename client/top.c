@@ -125,7 +125,7 @@ static int show(struct query *query, bool follows)
 		return answer.status;
 	report_missing_symbols(&query->frames);
 	if (ranking_init(&answer.profile, query->by, &ranking) < 0)
-		return fail_for_memory();
+		return command_out_of_memory();
 	if (query->by_total)
 		ranking_sort_by_total(&ranking);
 	if (query->json)
