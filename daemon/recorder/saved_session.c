@@ -13,7 +13,6 @@
 #define STATE_DIRECTORY "state"
 #define SUFFIX ".json"
 #define MAX_FILE_BYTES (4 * MIB) /* a call to the daemon is under 1 MiB */
-#define STAT_START_TIME_FIELD 22
 
 struct state_path {
 	char text[PATH_MAX + 128];
@@ -132,21 +131,16 @@ int saved_session_remove(const char *store, const char *name, struct error *err)
  */
 static uint64_t read_birth(int pid)
 {
-	char path[32], text[2048], *at;
+	char path[32];
+	uint64_t ticks;
 
 	snprintf(path, sizeof(path), "/proc/%d/stat", pid);
-	if (file_read_value(AT_FDCWD, path, text, sizeof(text)) < 0)
-		return 0;
-	at = strrchr(text, ')'); /* ends the second field, which may hold anything */
-	for (int field = 2; at && field < STAT_START_TIME_FIELD; field++)
-		at = strchr(at + 1, ' ');
-	return at ? strtoull(at, NULL, 10) + 1 : 0;
+	return process_start_read(AT_FDCWD, path, &ticks) < 0 ? 0 : ticks + 1;
 }
 
 static void read_boot_id(struct saved_session *saved)
 {
-	if (file_read_value(AT_FDCWD, "/proc/sys/kernel/random/boot_id", saved->boot_id,
-			    sizeof(saved->boot_id)) < 0)
+	if (boot_id_read(saved->boot_id) < 0)
 		snprintf(saved->boot_id, sizeof(saved->boot_id), "unknown");
 }
 

@@ -7,6 +7,7 @@
 
 #include "base/directory_names.h"
 #include "base/error.h"
+#include "base/identity.h"
 #include "record/options.h"
 
 /* Zero-initialise it. */
@@ -16,7 +17,7 @@ struct saved_session {
 	bool paused;
 
 	/* Set when it starts. */
-	char boot_id[40];
+	char boot_id[BOOT_ID_SIZE];
 	uint64_t ends_ns; /* since the epoch; 0 without a duration */
 	struct json_object *processes; /* [{"pid": ..., "birth": ...}], for -p */
 };

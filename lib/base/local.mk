@@ -22,6 +22,8 @@ libperfkeep_a_SOURCES += \
 	lib/base/gzip.c \
 	lib/base/gzip.h \
 	lib/base/hash.h \
+	lib/base/identity.c \
+	lib/base/identity.h \
 	lib/base/json.c \
 	lib/base/json.h \
 	lib/base/macros.h \

@@ -2,6 +2,7 @@
 /* The symbol archive's entries for the running kernel and its modules. */
 #include "base/cleanup.h"
 #include "base/error.h"
+#include "base/identity.h"
 #include "base/text.h"
 #include "store/symbol_archive.h"
 #include "symbols/elf_notes.h"
@@ -12,7 +13,7 @@
 #define KERNEL_PATH "[kernel.kallsyms]"
 
 struct boot {
-	char id[40];
+	char id[BOOT_ID_SIZE];
 	uint64_t first_address; /* tells boots apart where a container's boot id is fixed */
 };
 
@@ -51,8 +52,7 @@ static int fill_with_kallsyms(_unused_ void *context, int fd)
 int symbol_archive_kallsyms_id(struct build_id *ret, struct error *err)
 {
 	struct boot boot = {};
-	int r = file_read_value(AT_FDCWD, "/proc/sys/kernel/random/boot_id", boot.id,
-				sizeof(boot.id));
+	int r = boot_id_read(boot.id);
 
 	if (r < 0)
 		return error_set(err, r, "cannot read the boot's id");

@@ -260,7 +260,6 @@ static int read_end(int store_fd, const char *path, struct session_end *end, str
 	}
 	info = &perfdata_input_summary(input)->info;
 	end->crashed |= info->recovered || !info->sealed;
-	memcpy(end->boot_id, info->boot_id, sizeof(end->boot_id));
 	end->end_ns = MAX(info->start_ns, info->end_ns);
 	if (r < 0)
 		error_prefix(err, "%s", path);

@@ -21,7 +21,6 @@ void recovery_remove_unnamed(int store_fd, const char *session);
 
 struct session_end {
 	uint64_t end_ns; /* of its last segment, since the epoch; 0 if it has none */
-	char boot_id[37]; /* in which that segment was recorded */
 	bool crashed; /* the recorder did not seal that segment */
 };
 

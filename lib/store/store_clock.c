@@ -19,8 +19,7 @@ struct clock_reading clock_reading_take(void)
 		.wall_ns = (int64_t)clock_now_ns(CLOCK_REALTIME),
 	};
 
-	file_read_value(AT_FDCWD, "/proc/sys/kernel/random/boot_id", now.boot_id,
-			sizeof(now.boot_id));
+	boot_id_read(now.boot_id);
 	return now;
 }
 

@@ -9,10 +9,12 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/identity.h"
+
 #define STORE_CLOCK_MAX_ERAS 8
 
 struct clock_reading {
-	char boot_id[40];
+	char boot_id[BOOT_ID_SIZE];
 	int64_t boot_ns; /* CLOCK_BOOTTIME */
 	int64_t wall_ns;
 };

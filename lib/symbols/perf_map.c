@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/file.h"
+#include "base/identity.h"
 #include "base/untrusted_file.h"
 #include "symbols/file_window.h"
 
@@ -17,7 +18,6 @@
 #define MAX_READ_BYTES (256 * MIB)
 /* A file's times come from a clock that ticks a hundred times a second, at the least. */
 #define TICK_NS (10 * NS_PER_MS)
-#define STAT_START_FIELD 22
 
 void perf_map_init(struct perf_map *map)
 {
@@ -33,19 +33,12 @@ void perf_map_done(struct perf_map *map)
 
 static int read_age(int process_fd, uint64_t *ret_ns)
 {
-	char text[1024];
-	const char *field;
-	uint64_t start_ns, now_ns;
-	int r = file_read_value(process_fd, "stat", text, sizeof(text));
+	uint64_t ticks, start_ns, now_ns;
+	int r = process_start_read(process_fd, "stat", &ticks);
 
 	if (r < 0)
 		return r;
-	field = strrchr(text, ')');
-	for (int i = 2; field && i < STAT_START_FIELD; i++)
-		field = strchr(field + 1, ' ');
-	if (!field)
-		return -EBADMSG;
-	start_ns = strtoull(field, NULL, 10) * (NS_PER_SEC / sysconf(_SC_CLK_TCK));
+	start_ns = ticks * (NS_PER_SEC / sysconf(_SC_CLK_TCK));
 	now_ns = clock_now_ns(CLOCK_BOOTTIME);
 	*ret_ns = now_ns - MIN(start_ns, now_ns);
 	return 0;
