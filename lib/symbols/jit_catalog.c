@@ -27,25 +27,9 @@ void jit_catalog_done(struct jit_catalog *catalog)
 	*catalog = (struct jit_catalog){};
 }
 
-/* Of items that start with an address and are sorted by it, how many lie at or below this one. */
-static size_t count_up_to(const void *items, size_t count, size_t item_size, uint64_t address)
-{
-	size_t low = 0, high = count;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (*(const uint64_t *)((const char *)items + middle * item_size) <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
-}
-
 static size_t entries_up_to(const struct jit_catalog *catalog, uint64_t address)
 {
-	return count_up_to(catalog->entries, catalog->n_entries, sizeof(struct jit_entry), address);
+	return array_count_up_to(catalog->entries, catalog->n_entries, address, address);
 }
 
 static struct jit_entry *find_overlap(const struct jit_catalog *catalog, uint64_t address,
@@ -98,7 +82,7 @@ static bool occupy(struct jit_catalog *catalog, const struct jit_function *funct
 static void note_unknown(struct jit_catalog *catalog, uint64_t address, uint64_t time_ns)
 {
 	size_t count = catalog->n_unknown;
-	size_t at = count_up_to(catalog->unknown, count, sizeof(struct jit_point), address);
+	size_t at = array_count_up_to(catalog->unknown, count, address, address);
 
 	if (at > 0 && catalog->unknown[at - 1].address == address) {
 		catalog->unknown[at - 1].last_ns = time_ns;

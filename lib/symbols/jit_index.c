@@ -181,16 +181,8 @@ static void consider(struct search *search, struct jit_line *line)
 
 static void search_lines(struct search *search, struct jit_lines *lines)
 {
-	size_t low = 0, high = lines->count;
+	size_t low = array_count_up_to(lines->items, lines->count, function.start, search->address);
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (lines->items[middle].function.start <= search->address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
 	for (size_t back = 1; back <= low; back++) {
 		struct jit_line *line = &lines->items[low - back];
 		uint64_t distance = search->address - line->function.start;

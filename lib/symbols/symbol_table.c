@@ -76,16 +76,8 @@ static int entries_sort(struct entries *entries)
 
 static const struct entry *entries_find(const struct entries *entries, uint64_t position)
 {
-	size_t low = 0, high = entries->count;
+	size_t low = array_count_up_to(entries->items, entries->count, start, position);
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (entries->items[middle].start <= position)
-			low = middle + 1;
-		else
-			high = middle;
-	}
 	for (size_t back = 1; back <= MIN(low, MAX_NESTED); back++) {
 		const struct entry *entry = &entries->items[low - back];
 
@@ -127,8 +119,7 @@ static bool has_better_name(const char *challenger, const char *holder, symbol_d
 	return (COMPARE(strspn(b, "_"), strspn(a, "_")) ?: COMPARE(strlen(a), strlen(b))) > 0;
 }
 
-/* perf wants a size, then the strongest binding, the fewest leading underscores, the most letters.
- */
+/* perf prefers a size, then a strong binding, few leading underscores and many letters. */
 static bool is_better(const struct symbol_table *table, const struct entry *challenger,
 		      const struct entry *holder, symbol_demangler *demangle)
 {
