@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 
-struct json_object;
+struct error;
 struct manager;
 
 struct service {

@@ -41,8 +41,7 @@ size_t json_length(struct json_object *array);
 
 /* Whether the builders have dropped nothing from the tree. */
 bool json_is_whole(struct json_object *value);
-/* Borrowed from value, until it changes. NULL for NULL, or if memory ran out, now or in building.
- */
+/* Borrowed until value changes. NULL for NULL, or if memory ran out, now or in building. */
 const char *json_format(struct json_object *value);
 const char *json_format_indented(struct json_object *value);
 /* -EBADMSG unless the text starts with an object, which the caller then owns; or -ENOMEM. */

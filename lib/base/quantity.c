@@ -21,10 +21,10 @@ static const struct unit count_units[] = {
 };
 
 static const struct unit size_units[] = {
-	{ "  b byte bytes ", 1 },      { " k kb ki kib ", KIB },
-	{ " m mb mi mib ", MIB },      { " g gb gi gib ", GIB },
-	{ " t tb ti tib ", KIB *GIB }, { " p pb pi pib ", MIB *GIB },
-	{ " e eb ei eib ", GIB *GIB }, {},
+	{ "  b byte bytes ", 1 },	{ " k kb ki kib ", KIB },
+	{ " m mb mi mib ", MIB },	{ " g gb gi gib ", GIB },
+	{ " t tb ti tib ", GIB << 10 }, { " p pb pi pib ", GIB << 20 },
+	{ " e eb ei eib ", GIB << 30 }, {},
 };
 
 static const struct unit duration_units[] = {

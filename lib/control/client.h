@@ -4,8 +4,7 @@
 
 #include "control/protocol.h"
 
-/* Borrows parameters, which may be NULL. The caller owns the reply's, in *ret if that is not NULL.
- */
+/* Borrows parameters. The caller owns the reply's, in *ret. Both may be NULL. */
 int control_call(const char *socket_path, const char *method, struct json_object *parameters,
 		 struct json_object **ret, struct error *err);
 /* The same, giving up when the daemon is silent for patience_ns. 0 waits for ever. */

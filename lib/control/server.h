@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* server.h: answers calls on an sd-event loop. No client can make it wait, or grow without bound.
- */
+/* server.h: answers calls on an sd-event loop. No client can make it wait or grow unbounded. */
 #pragma once
 
 #include <systemd/sd-event.h>
@@ -12,8 +11,7 @@ struct control_server;
 
 struct control_method {
 	const char *name;
-	/* Must answer the call exactly once, now or later. parameters is borrowed, and may be NULL.
-	 */
+	/* Must answer exactly once, now or later. parameters is borrowed, and may be NULL. */
 	void (*handle)(void *context, struct control_call *call, struct json_object *parameters);
 };
 

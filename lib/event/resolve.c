@@ -391,7 +391,7 @@ static int refuse_unknown(struct resolver *r)
 int event_resolve(struct event_host *host, const struct event_spec *spec, struct event_list *list,
 		  const char **ret_fault, struct error *err)
 {
-	static int (*const kinds[])(struct resolver * r) = {
+	static int (*const kinds[])(struct resolver *) = {
 		add_pmu_terms, add_generic,	add_breakpoint,	 add_numeric,
 		add_named,     add_tracepoints, add_from_libpfm, refuse_unknown,
 	};

@@ -9,8 +9,7 @@ struct event_host;
 struct event_measure;
 struct json_object;
 
-/* The entry must outlive the host's PMUs. With overrides, it wins over an event of the same name.
- */
+/* The entry must outlive the host's PMUs. With overrides, it wins over a namesake. */
 int table_entry_apply(struct event_host *host, struct json_object *entry, bool overrides,
 		      struct error *err);
 /* From "ScaleUnit", as in "1e-6MB/s". */

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* archive_files.h: which files an entry of the symbol archive gets for a binary, and their writing.
- */
+/* archive_files.h: chooses and writes the files that the symbol archive keeps for a binary. */
 #pragma once
 
 #include "store/archive_stamp.h"

@@ -237,8 +237,7 @@ int symbol_archive_put(struct symbol_archive *archive, const struct generated_na
 	bool is_new = stamp.rank == NAMES_NONE;
 	int r = MIN(fd, 0);
 
-	/* The entry is stamped first, so that what a crash leaves of it can be found and removed.
-	 */
+	/* Stamped first, so that what a crash leaves of it can be found and removed. */
 	stamp.rank = NAMES_COMPLETE;
 	if (r == 0)
 		r = archive_stamp_write(fd, &stamp);

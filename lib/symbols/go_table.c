@@ -95,8 +95,7 @@ static bool search(const struct elf_file *elf, const char *name, uint64_t reach,
 
 bool go_table_find(const struct elf_file *elf, struct go_table *ret)
 {
-	/* Before Go 1.26 a PIE's table was relocated data, which a C linker merges with the rest.
-	 */
+	/* Before Go 1.26 a PIE's table was relocated data, which a C linker merges with others. */
 	return search(elf, ".gopclntab", 1, ret) || search(elf, ".data.rel.ro.gopclntab", 1, ret) ||
 	       (elf_file_section(elf, ".go.buildinfo") &&
 		search(elf, ".data.rel.ro", MAX_SEARCH_BYTES, ret));

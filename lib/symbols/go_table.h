@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* go_table.h: the function table that every Go program keeps, stripped or not. Go 1.18 and later.
- */
+/* go_table.h: the function table that every Go program keeps, stripped or not. From Go 1.18. */
 #pragma once
 
 #include "symbols/elf_file.h"

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* mini_debug.h: MiniDebugInfo, the compressed symbol table that Fedora and RHEL leave in binaries.
- */
+/* mini_debug.h: MiniDebugInfo, the compressed symbol table in Fedora's and RHEL's binaries. */
 #pragma once
 
 #define MINI_DEBUG_SECTION ".gnu_debugdata"
