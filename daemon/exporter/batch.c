@@ -46,10 +46,23 @@ static const char *type_of_event(struct frame_table *frames, const char *event)
 	return frame_table_text(frames, type);
 }
 
+static enum series_kind kind_of(const struct sample *sample)
+{
+	if (sample->is_wall_time)
+		return SERIES_WALL;
+	if (recorded_event_is_clock(sample->record->event))
+		return SERIES_CPU;
+	return recorded_event_is_off_cpu(sample->record->event) ? SERIES_OFF_CPU : SERIES_EVENTS;
+}
+
 static struct series *find_series(struct batch *batch, const struct sample *sample,
 				  uint64_t period_ns)
 {
-	const struct recorded_event *event = sample->record->event;
+	static const char *const types[SERIES_EVENTS + 1] = {
+		[SERIES_CPU] = "cpu",
+		[SERIES_OFF_CPU] = "off_cpu",
+		[SERIES_WALL] = "wall",
+	};
 	struct origin origin = origin_of(sample->cgroup, sample->process);
 	struct frame_table *frames = batch->frames;
 	struct series_key key = {
@@ -57,16 +70,12 @@ static struct series *find_series(struct batch *batch, const struct sample *samp
 		.container = intern_printable(frames, origin.container.text),
 		.pod = frame_table_text(frames, origin.pod.text),
 		.period_ns = period_ns,
-		.kind = recorded_event_is_clock(event)		    ? SERIES_CPU :
-			recorded_event_is_off_cpu(event) ? SERIES_OFF_CPU :
-								      SERIES_EVENTS,
+		.kind = kind_of(sample),
 	};
 	struct interned *item;
 	struct series *series;
 
-	key.type = type_of_event(frames, key.kind == SERIES_CPU	    ? "cpu" :
-					 key.kind == SERIES_OFF_CPU ? "off_cpu" :
-								      event->name);
+	key.type = type_of_event(frames, types[key.kind] ?: sample->record->event->name);
 	batch->series.value_size = sizeof(*series);
 	item = key.service && key.container ? interner_add(&batch->series, &key, sizeof(key)) :
 					      NULL;
@@ -81,7 +90,7 @@ static struct series *find_series(struct batch *batch, const struct sample *samp
 static const struct owner *find_owner(struct batch *batch, const struct sample *sample)
 {
 	const struct decoded_record *record = sample->record;
-	uint64_t period_ns = recorded_event_is_clock(record->event) ? record->period : 0;
+	uint64_t period_ns = kind_of(sample) == SERIES_CPU ? record->period : 0;
 	const uint64_t key[] = { record->event->index, (uintptr_t)sample->cgroup,
 				 (uintptr_t)sample->process, period_ns };
 	struct owner *owner;

@@ -7,12 +7,13 @@
 enum series_kind {
 	SERIES_CPU,
 	SERIES_OFF_CPU,
+	SERIES_WALL, /* both of those */
 	SERIES_EVENTS,
 };
 
 /* The texts are the frame table's, and fit to send. */
 struct series_key {
-	const char *type; /* "cpu", "off_cpu", or the event's name as an identifier */
+	const char *type; /* "cpu", "off_cpu", "wall", or the event's name as an identifier */
 	const char *service, *container, *pod; /* empty where there is none */
 	uint64_t period_ns; /* of CPU samples, which OTLP counts; else 0 */
 	uint64_t kind; /* an enum series_kind */

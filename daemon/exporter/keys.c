@@ -9,6 +9,8 @@
 #include "http.h"
 #include "labels.h"
 #include "metrics_server.h"
+#include "perfdata/format.h"
+#include "profile/selection.h"
 #include "s3_bucket.h"
 #include "settings.h"
 
@@ -62,6 +64,18 @@ static int check_sessions(const char *value, struct error *err)
 	return 0;
 }
 
+/* A few names only: a mistyped one would send nothing, and move the cursor on. */
+static int check_event(const char *value, struct error *err)
+{
+	static const char *const names[] = { "all", "cpu-clock", PERFDATA_OFF_CPU_EVENT,
+					     SELECTION_WALL_TIME };
+
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+		if (text_equal(value, names[i]))
+			return 0;
+	return error_say(err, -EINVAL, "expected all, cpu-clock, offcpu-time or wall-time");
+}
+
 static int check_plain_header(const char *value, struct error *err)
 {
 	if (strcasestr(value, "authorization:"))
@@ -96,6 +110,7 @@ static const struct export_key keys[] = {
 	{ .key = "password-file", .where = PROFILES },
 	{ .key = "tenant", .where = PROFILES, .check = http_check_value },
 	{ .key = "label", .where = PROFILES, .check = label_check, .repeats = true },
+	{ .key = "event", .where = PROFILES, .check = check_event, .fallback = "all" },
 	{ .key = "max-request", .where = PROFILES, .check = check_request_size, .fallback = "1M" },
 
 	{ .key = "region", .where = "s3", .check = s3_check_region, .fallback = "us-east-1" },

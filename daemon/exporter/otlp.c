@@ -26,7 +26,7 @@ static void add_header(struct otlp_dictionary *dictionary, struct outgoing_profi
 		count.unit = otlp_dictionary_string(dictionary, "count");
 		header.sample_type = &count;
 	}
-	if (series->key.kind != SERIES_OFF_CPU) {
+	if (series->key.kind != SERIES_OFF_CPU && series->key.kind != SERIES_WALL) {
 		header.period_type = &measure;
 		header.period = (int64_t)series_mean_period(series);
 	}

@@ -179,7 +179,9 @@ static int wait_for_names(const struct shipment *shipment)
 	uint64_t wait_ns;
 	int r = 0;
 
-	while (r >= 0 && (wait_ns = late_names_wait_ns(shipment->batch.late_names, courier_store(courier), shipment->parcel->segment)) > 0)
+	while (r >= 0 &&
+	       (wait_ns = late_names_wait_ns(shipment->batch.late_names, courier_store(courier),
+					     shipment->parcel->segment)) > 0)
 		r = courier_pause(courier, wait_ns) ? START_OVER : -ECANCELED;
 	return r;
 }
@@ -209,8 +211,9 @@ static int send_rest(struct shipment *shipment, struct error *err)
 	if (name_cache_prepare(&sender->names, courier_store(sender->courier),
 			       shipment->parcel->segment->end_ns) < 0)
 		return error_oom(err);
-	r = sample_source_init(&source, shipment->parcel, shipment->position, &sender->names.frames,
-			       err);
+	r = sample_source_init(&source, shipment->parcel,
+			       section_text(courier_section(sender->courier), "event"),
+			       shipment->position, &sender->names.frames, err);
 	while (r == 0 && !source.at_end)
 		r = send_next(shipment, &source, err);
 	return r ?: sample_source_check(&source, err);

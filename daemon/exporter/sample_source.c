@@ -42,14 +42,15 @@ static int open_segment(struct sample_source *source, struct frame_table *frames
 	return sample_picker_begin_file(source->picker, input, err);
 }
 
-int sample_source_init(struct sample_source *source, const struct parcel *parcel, uint64_t position,
-		       struct frame_table *frames, struct error *err)
+int sample_source_init(struct sample_source *source, const struct parcel *parcel, const char *event,
+		       uint64_t position, struct frame_table *frames, struct error *err)
 {
 	int r = 0;
 
 	source->selection = SELECTION_ALL;
 	source->selection.files = &parcel->path;
 	source->selection.n_files = 1;
+	source->selection.event = text_equal(event, "all") ? NULL : event;
 	source->at_start = position == 0;
 	if (open_segment(source, frames, err) < 0)
 		return blame(err);

@@ -18,11 +18,11 @@ struct sample_source {
 
 /*
  * Starts after that many samples. Their order is the file's, so a position means the same whatever
- * the names and limits are. Borrows the parcel and the frames. Errors are as for a type's
- * deliver(). Call sample_source_done() on failure too.
+ * the names and limits are. The event may be "all". Borrows the parcel and the frames. Errors are
+ * as for a type's deliver(). Call sample_source_done() on failure too.
  */
-int sample_source_init(struct sample_source *source, const struct parcel *parcel, uint64_t position,
-		       struct frame_table *frames, struct error *err);
+int sample_source_init(struct sample_source *source, const struct parcel *parcel, const char *event,
+		       uint64_t position, struct frame_table *frames, struct error *err);
 void sample_source_done(struct sample_source *source);
 
 /* Fills an empty batch, as batch_add() does. */

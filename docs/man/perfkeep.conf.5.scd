@@ -128,6 +128,9 @@ A key that ends in -file takes a full path, or the name of a systemd credential.
 *label*
 	_NAME_=_VALUE_ for every profile, on up to 16 lines.
 
+*event* = all
+	Or only _cpu-clock_, _offcpu-time_, or _wall-time_: those two as one profile.
+
 *max-request* = 1 MiB
 	The most that a request holds before compression.
 

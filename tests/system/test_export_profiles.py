@@ -90,6 +90,25 @@ def test_each_event_is_a_type_of_its_own(store: Store, receiver: Receiver, kind:
     assert kind == "otlp" or set(names) == {"process_cpu", "page_faults", "off_cpu"}
 
 
+@both_protocols
+@pytest.mark.parametrize(
+    "event, sent, expected",
+    [
+        ("offcpu-time", "off_cpu/nanoseconds", {"main;wait": 700}),
+        ("wall-time", "wall/nanoseconds", {"main;wait": 700, "main;run": 3 * 10**7}),
+    ],
+)
+def test_one_event_or_wall_time_can_be_chosen(
+    store: Store, receiver: Receiver, kind: str, event: str, sent: str, expected: dict[str, int]
+) -> None:
+    samples = steady(1, 4, "main;run") + [Taken(9, "main;wait", event="offcpu-time", period=700)]
+    add_sealed(store, 0, samples, events=["cpu-clock", "offcpu-time"])
+    add_sealed(store, 60, steady(61, 64, "main;without_waits"))
+    export_all(store.path, receiver.section(kind, f"event = {event}"))
+    assert len(receiver.profiles) == 1
+    assert totals(receiver.profiles, sent) == expected
+
+
 @pytest.mark.parametrize("limit", [8_000, 100_000])
 @both_protocols
 def test_requests_keep_to_the_limit(
@@ -106,7 +125,9 @@ def test_requests_keep_to_the_limit(
         for i in range(1000)
     ]
     add_sealed(store, 0, samples)
-    export_all(store.path, receiver.section(kind, f"max-request = {limit}", "label = a=" + "b" * 200))
+    export_all(
+        store.path, receiver.section(kind, f"max-request = {limit}", "label = a=" + "b" * 200)
+    )
     assert receiver.samples == collections.Counter(taken.stack for taken in samples)
     sizes = [unpacked_size(request.path, request.body) for request in receiver.requests]
     assert limit / 4 < max(sizes) <= limit
