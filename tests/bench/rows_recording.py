@@ -122,8 +122,8 @@ def whole_percent(reader: Perf, files: list[Path]) -> float:
     return 100 * sum(not starts.isdisjoint(stack) for stack in stacks) / len(stacks)
 
 
-def dwarf(directory: Path) -> Iterator[Figure]:
-    """Debian's gcc, python3 and xz at 999 Hz, against --call-graph dwarf"""
+def gcc_python_xz(directory: Path) -> str:
+    """A script to run in that directory."""
     library = sysconfig.get_path("stdlib")
     run("tar", "-cf", directory / "text.tar", "--exclude=__pycache__", "-C", library, ".")
     compile_all = (
@@ -133,7 +133,12 @@ def dwarf(directory: Path) -> Iterator[Figure]:
     parse_all = (
         f"for file in {library}/[a-m]*.py; do /usr/bin/python3 -m ast $file >/dev/null; done"
     )
-    script = f"{{ {compile_all}; {compile_all}; }} & {parse_all}; xz -9 <text.tar >/dev/null; wait"
+    return f"{{ {compile_all}; {compile_all}; }} & {parse_all}; xz -9 <text.tar >/dev/null; wait"
+
+
+def dwarf(directory: Path) -> Iterator[Figure]:
+    """Debian's gcc, python3 and xz at 999 Hz, against --call-graph dwarf"""
+    script = gcc_python_xz(directory)
     options = ["-e", "cpu-clock", "-F", 999]
     ours, perfs = recorders.compare(
         directory, options, [*options, "--call-graph", "dwarf"], script, whole_percent

@@ -16,6 +16,7 @@ from harness.exportd import EXPORTD, Exportd, Page, fetch, running_exportd
 from harness.machines import two_sockets, with_files
 from harness.made_up import Store, steady
 from harness.programs import SOURCE, Workload, gated_shell, run, wait_for
+from harness.systemd import booted_systemd
 
 
 def scrape_with(exportd: Exportd, name: str, **labels: str) -> Page:
@@ -66,6 +67,21 @@ def test_a_stuck_or_absent_recorder_shows_as_down(daemon: Daemon) -> None:
             activator.setblocking(False)
             pytest.raises(BlockingIOError, activator.accept)
     assert page("perfkeep_recorder_up") == 0 and page("perfkeep_store_bytes") is None
+
+
+@pytest.mark.root
+def test_the_installed_unit_serves_loopback_and_starts_no_recorder(tmp_path: Path) -> None:
+    get = r"exec 3<>/dev/tcp/$0/9746 && printf 'GET /metrics HTTP/1.0\r\n\r\n' >&3 && cat <&3"
+    with booted_systemd(tmp_path) as host:
+        host("systemctl", "start", "perfkeep", "perfkeep-export")
+        page = Page(host("bash", "-c", get, "127.0.0.1").stdout)
+        assert page("perfkeep_session_state", session="default") == 1
+        assert "refused" in host("bash", "-c", get, "127.0.0.2", status=1).stderr
+
+        host("systemctl", "stop", "perfkeep")
+        assert Page(host("bash", "-c", get, "127.0.0.1").stdout)("perfkeep_recorder_up") == 0
+        states = host("systemctl", "is-active", "perfkeep.socket", "perfkeep.service").stdout
+        assert states.split() == ["active", "inactive"]
 
 
 @pytest.mark.root
