@@ -35,18 +35,26 @@ class Target:
 
 
 TARGETS = [
-    Target(text_seeds.configuration, 5000, 2000, "recorder/(config|daemon_l)|record/options"),
+    Target(
+        text_seeds.configuration,
+        5000,
+        2000,
+        "/config_file|recorder/(config|daemon_l)|record/options",
+    ),
     Target(text_seeds.control, 5000, 2000, "lib/control/(server|protocol)"),
     Target(binary_seeds.elf_names, 2000, 8000, "symbols/(elf_|symbol_|plt|mini|finger|debug)"),
     Target(text_seeds.event_syntax, 3000, 300, "event/(parse|terms|modif|resolve|generic)"),
     Target(text_seeds.event_tables, 1000, 2000, "event/(table|metric|catalog)"),
+    Target(text_seeds.export_ledger, 3000, 2000, "export/ledger"),
+    Target(text_seeds.export_responses, 10000, 1000, "exporter/verdict"),
+    Target(text_seeds.export_settings, 5000, 2000, "exporter/(settings|keys|http_syntax)"),
     Target(text_seeds.formulas, 30000, 600, "event/formula"),
     Target(binary_seeds.gopclntab, 3000, 1000, "go_table|go_frames"),
     Target(text_seeds.kallsyms, 5000, 3000, "symbols/kallsyms"),
     Target(binary_seeds.perf_data, 1000, 40000, "lib/perfdata/(input|decode|reader|sorter|rec)"),
     Target(text_seeds.perf_map, 5000, 3000, "symbols/(perf_map|jit_)"),
     Target(text_seeds.quantities, 20000, 100, "quantity|cpu_list|wall_time"),
-    Target(binary_seeds.ring_records, 500, 8000, "ring_merge|record/(pipe|sideb|sample_w|back)"),
+    Target(binary_seeds.ring_records, 400, 8000, "ring_merge|record/(pipe|sideb|sample_w|back)"),
     Target(binary_seeds.unwinder, 1000, 8000, "lib/unwind/"),
 ]
 

@@ -19,6 +19,11 @@ int sized_late(int n) { char a[n]; return imported(a) + leaf(n); }
 int aligned(int n) { _Alignas(64) char a[99]; return n ? imported(a) + 1 : sized_late(n); }
 int alias(int) __attribute__((weak, alias("aligned")));
 void _start(void) { for (;;) imported((char *)(long)aligned(leaf(3))); }
+#ifdef GO
+/* A table without a function, whose pointer to the text is filled in by a relocation. */
+__asm__(".section .gopclntab, \"aw\"; .long 0xfffffff1, 0x08010000;"
+        ".quad 0, 0, 1f, 72, 73, 73, 73, 73, 0; .text; 1: ret");
+#endif
 #ifdef RULES
 /* Expressions for the frame's address and a register, and each way to state a rule. */
 __asm__(".text; unsized: .cfi_startproc; .cfi_signal_frame; nop; .cfi_remember_state;"
@@ -41,6 +46,7 @@ def link(name: str, machine: str, *flags: str) -> bytes:
 def binaries() -> list[bytes]:
     no_rules = ["-fno-asynchronous-unwind-tables", "-fno-unwind-tables"]
     found = [link("i386", "i386"), link("ibt", "x86_64", "-fcf-protection", "-Wl,-z,force-ibt")]
+    found += [link("go", "x86_64", "-DGO", "-s")]
     for machine in "aarch64", "x86_64":
         found += [
             link("debug", machine, *no_rules, "-gline-tables-only", "-fdebug-compilation-dir=."),
@@ -123,7 +129,8 @@ def ring_records() -> Iterator[bytes]:
         sideband(53, 5, 0, words(53, 1, 1)) + record(0, 0, b""),
         sideband(54, 4, 0, struct.pack("=IIIIQ", 100, 1, 100, 1, 54)),
     ]
-    for n, body in enumerate([*samples, b"".join(samples)]):
+    end_of_time = samples[2] + sideband(2**64 - 1, 3, 0, words(pid) + padded("last"))
+    for n, body in enumerate([*samples, b"".join(samples), end_of_time]):
         settings = struct.pack("=HBBB3x", 8150, n % 2, n == 2, n == 0)
         yield settings + b"".join([*start, body, *end])
 

@@ -30,7 +30,7 @@ static void look_up_all(int fd, size_t size)
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
 	_cleanup_close_ int fd = fuzz_memory_file(bytes, size), names_fd = fuzz_memory_file("", 0);
-	_cleanup_close_ int empty_root_fd = open(".", O_PATH | O_CLOEXEC);
+	_cleanup_close_ int root_fd = open(".", O_PATH | O_CLOEXEC), debug_fd = -1;
 	_cleanup_(elf_file_done) struct elf_file elf = {};
 	const struct elf_names names = { .binary = &elf,
 					 .is_vdso = size % 2,
@@ -40,8 +40,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 
 	if (!succeeds(elf_file_init(fd, &elf, &err)))
 		return 0;
+	fuzz_write_file("debug", bytes, size); /* where the seeds' debug link leads */
 	fingerprint_take(&elf, &fingerprint);
-	assert(debug_file_open(&elf, empty_root_fd, "/bin/input", true) < 0);
+	debug_fd = debug_file_open(&elf, root_fd, "/input", size % 2);
 	look_up_all(fd, size);
 	if (elf_names_write(&names, &elf.build_id, names_fd) == 0)
 		look_up_all(names_fd, size);

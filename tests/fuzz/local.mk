@@ -7,6 +7,9 @@ fuzz_targets = \
 	tests/fuzz/elf_names \
 	tests/fuzz/event_syntax \
 	tests/fuzz/event_tables \
+	tests/fuzz/export_ledger \
+	tests/fuzz/export_responses \
+	tests/fuzz/export_settings \
 	tests/fuzz/formulas \
 	tests/fuzz/gopclntab \
 	tests/fuzz/kallsyms \
@@ -25,6 +28,14 @@ tests_fuzz_configuration_SOURCES = tests/fuzz/configuration.c daemon/common/conf
 	daemon/recorder/options_meaning.c
 tests_fuzz_event_syntax_SOURCES = tests/fuzz/event_syntax.c tests/unit/machine_model.c
 
+exporter_objects = $(filter-out %/main.$(OBJEXT),$(perfkeep_exportd_OBJECTS))
+tests_fuzz_export_responses_DEPENDENCIES = $(exporter_objects) libperfkeep.a
+tests_fuzz_export_responses_LDADD = $(exporter_objects) $(perfkeep_exportd_LDADD)
+tests_fuzz_export_settings_DEPENDENCIES = $(tests_fuzz_export_responses_DEPENDENCIES)
+tests_fuzz_export_settings_LDADD = $(tests_fuzz_export_responses_LDADD)
+
+tests_fuzz_export_responses_LDFLAGS = $(AM_LDFLAGS) \
+	-Wl,--wrap=profile_sender_open,--wrap=courier_count,--wrap=courier_note_refusal
 tests_fuzz_event_syntax_LDFLAGS = $(AM_LDFLAGS) -Wl,--wrap=pfm_encode,--wrap=text_distance
 tests_fuzz_perf_data_LDFLAGS = $(AM_LDFLAGS) \
 	-Wl,--wrap=untrusted_file_open,--wrap=symbol_table_load_kallsyms

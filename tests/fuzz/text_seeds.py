@@ -85,6 +85,29 @@ def control() -> Iterator[bytes]:
     yield b'{"error":"a","parameters":{"message":"b","remedy":"c","errno":2}}\0'
 
 
+def export_ledger() -> Iterator[bytes]:
+    cursor = {"session": "a", "segment": "0000000042-20270102T140300Z.perf.data", "position": 7}
+    ledger = {"version": 1, "type": "otlp", "url": "http://a", "sessions": "a b*", "sent_bytes": 1}
+    failure = {"failing": True, "last_error": "a", "remedy": "b", "last_error_ns": 1}
+    yield json.dumps(ledger | failure | {"cursors": [cursor, cursor | {"session": "b"}]}).encode()
+
+
+def export_responses() -> Iterator[bytes]:
+    yield from (b"200\x0a\x06\x08\x02\x12\x02no", b"302", b"413", b"500a", b"400plain HTTP")
+    yield b'401{"message": "Bearer c2VjcmV0IHRva2Vu or Basic YTpi"}'
+    yield b"400<Error><Code>EntityTooLarge</Code></Error>"
+
+
+def export_settings() -> Iterator[bytes]:
+    sections = [
+        "type = otlp\nheader = A: b\nlabel = a=b\ntoken-file = a\nbackfill = 1h\ntimeout = 5s",
+        "type = pyroscope\nuser = a\npassword-file = /b\nproxy = a:1\nsessions = a*\ntenant = a",
+        "type = s3\naccess-key = a\nsecret-key-file = b\nregion = a-1\nhost = a\nenabled = yes",
+    ]
+    for keys in sections:
+        yield f"[metrics]\nlisten = [::1]:1\n[export a]\nurl = https://a/b/\n{keys}\n".encode()
+
+
 def perf_map() -> Iterator[bytes]:
     yield b"1000 20 a\n0x1010 0x40 b c\r\n2000 b py::d\n\f1000 10 e\n1008 8 f\n3000 1"
     yield "".join(f"{n * 7 % 31:x}0 18 f{n}\n" + "\f" * (n == 29) for n in range(40)).encode()
