@@ -33,7 +33,8 @@ uint32_t otlp_dictionary_string(struct otlp_dictionary *dictionary, const char *
 		_cleanup_free_ char *utf8 = text_printable(text);
 
 		dictionary->bytes.failed |= !utf8;
-		APPEND(dictionary, strings, utf8);
+		if (utf8)
+			APPEND(dictionary, strings, utf8);
 	}
 	return index;
 }

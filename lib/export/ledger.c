@@ -124,7 +124,9 @@ int ledger_load(struct ledger *ledger, int store_fd)
 
 	if (r < 0)
 		return r == -EFBIG ? -EBADMSG : r;
-	object = json_tokener_parse((char *)text.data);
+	r = json_parse(text.data, text.size, &object);
+	if (r < 0)
+		return r;
 	cursors = json_get(object, "cursors", json_type_array);
 	for (size_t i = 0; r == 0 && i < json_length(cursors); i++)
 		r = load_cursor(ledger, json_object_array_get_idx(cursors, i));

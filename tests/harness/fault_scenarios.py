@@ -1,20 +1,27 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 """What each program is put through while one call fails, and what must hold all the same."""
 
+import contextlib
 import functools
 import json
 import re
 import shutil
+import signal
 import sys
 import tempfile
+from http.client import HTTPException
 from pathlib import Path
 from typing import Any, Sequence
 
+from harness.bucket import running_bucket, s3_section
 from harness.daemon import Daemon, running_daemon
+from harness.exportd import EXPORTD, fetch
 from harness.faults import Scenario, Trial
 from harness.metronome import Metronome, running_metronome
 from harness.perf import Perf
+from harness.profiles import Profile
 from harness.programs import PATIENCE_S, PERFKEEP, PERFKEEPD, background, run, wait_for
+from harness.receiver import Answer, running_receiver
 
 BEATS = 50
 CONFIG = "[daemon]\nmin-free = off\n"
@@ -152,3 +159,50 @@ def query_scenario(store: Path, command: Sequence[object]) -> Scenario:
         assert answer == right[0] or says_so, "another answer, unannounced"
 
     return query
+
+
+def count_events(profile: Profile) -> int:
+    """Of a tracepoint, whose samples and periods come to the same."""
+    return sum(max(row.values.values()) for row in profile.rows)
+
+
+def exporter(old_store: Path, trial: Trial) -> None:
+    """All arrives, unless it cannot start or reload. Each receiver turns one request away."""
+    store, log, config = (trial.directory / name for name in ("store", "log", "perfkeep.conf"))
+    run("cp", "--archive", old_store, store)
+    with (
+        running_receiver() as otlp,
+        running_receiver() as pyroscope,
+        running_bucket(trial.directory / "bucket") as bucket,
+        log.open("w") as out,
+    ):
+        otlp.script, pyroscope.script = [Answer(503)], [Answer(429)]
+        config.write_text(
+            "[metrics]\nlisten = 127.0.0.1:0\n"
+            + otlp.section("otlp", name="a")
+            + pyroscope.section("pyroscope", name="b")
+            + s3_section(trial.directory, bucket.url, "host")
+        )
+
+        def has_arrived() -> bool:
+            counts = [
+                sum({p.id: count_events(p) for p in receiver.profiles}.values())
+                for receiver in (otlp, pyroscope)
+            ]
+            archived = [key for key in bucket.keys if key.startswith("segments/")]
+            return counts == [BEATS, BEATS] and bool(archived)
+
+        argv = [*trial.wrapper, "no_proxy=*", EXPORTD, "--config", config, "--state-dir", store]
+        with background(*argv, stderr=out) as process:
+            wait_for(lambda: has_arrived() or process.poll() is not None, "the samples")
+            for port in re.findall(r"port (\d+)", log.read_text())[:1]:
+                with contextlib.suppress(OSError, HTTPException):
+                    fetch(f"http://127.0.0.1:{port}/metrics")
+            process.send_signal(signal.SIGHUP)
+            process.terminate()
+            status = process.wait(PATIENCE_S)
+        assert status == 1 or (status == 0 and has_arrived()), (status, log.read_text()[-2500:])
+        assert "damaged" not in log.read_text(), log.read_text()
+        sealed = min(old_store.glob("sessions/old/*"))
+        copies = list(bucket.directory.glob("segments/**/*.perf.data"))
+        assert status or [copy.read_bytes() for copy in copies] == [sealed.read_bytes()]

@@ -15,10 +15,12 @@ from harness.programs import compile_workload, run
 LOG_BYTES = 8 << 20
 ALLOCATORS = re.compile("alloc|dup|mmap|pthread_create")
 SANITIZER_STATUS = 99
-# These do not survive it: json-c 0.16 as it copies a key that it has parsed, and libdw 0.188.
-BEYOND_REACH = re.compile(
-    r"strdup #1 in (json_parse|add_table) |\w+ #1 in \w+ profile/source_lines"
-)
+# Libraries that do not survive a failed allocation there.
+BEYOND_REACH = [
+    r"strdup #1 in (json_parse|add_table) ",  # json-c 0.16, as it copies a key
+    r"\w+ #1 in \w+ profile/source_lines",  # libdw 0.188
+    r"\w+ #1 in main exporter/main",  # libcurl and its TLS library, as they start
+]
 
 
 @dataclass(frozen=True)
@@ -107,7 +109,11 @@ class Faults:
             Site(line, tuple(frame for word in stack for frame in frames[word]))
             for line, stack in stacks.items()
         )
-        return [call for call in calls if call.frames and not BEYOND_REACH.match(str(call))]
+        return [
+            call
+            for call in calls
+            if call.frames and not re.match("|".join(BEYOND_REACH), str(call))
+        ]
 
     def sites(self) -> list[Site]:
         """The first call from each."""

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from harness import fault_scenarios
+from harness.exportd import EXPORTD
 from harness.faults import Faults
 from harness.programs import PERFKEEP, PERFKEEPD
 
@@ -48,4 +49,9 @@ def store(tmp_path_factory: pytest.TempPathFactory) -> Path:
 @pytest.mark.parametrize("command", QUERIES)
 def test_query(tmp_path: Path, store: Path, command: str) -> None:
     faults = Faults(tmp_path, PERFKEEP, fault_scenarios.query_scenario(store, command.split()))
+    faults.fail_each(faults.sites())
+
+
+def test_exporter(tmp_path: Path, store: Path) -> None:
+    faults = Faults(tmp_path, EXPORTD, functools.partial(fault_scenarios.exporter, store))
     faults.fail_each(faults.sites())

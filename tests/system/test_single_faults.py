@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from harness import fault_scenarios
+from harness.exportd import EXPORTD
 from harness.faults import Faults
 from harness.programs import PERFKEEP, PERFKEEPD
 
@@ -52,6 +53,16 @@ def test_record(tmp_path: Path) -> None:
         "renameat .* publish ",
         "file_encoder_begin ",
         "pthread_create .* segment_writer_new ",
+    )
+
+
+def test_exporter(tmp_path: Path, store: Path) -> None:
+    fail_first_of_each(
+        Faults(tmp_path, EXPORTD, functools.partial(fault_scenarios.exporter, store)),
+        "text_printable .* otlp_dictionary_string ",
+        "json_parse .* ledger_load ",
+        "write .* ledger_save ",
+        "sync .* ledger_save ",
     )
 
 

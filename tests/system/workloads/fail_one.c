@@ -42,7 +42,10 @@ static struct log {
 static size_t log_capacity;
 static char *chosen;
 static uintptr_t program_base, program_end;
-static unsigned calls[MAX_PLACES];
+static struct place {
+	uint64_t hash;
+	unsigned n_calls;
+} places[MAX_PLACES];
 static __thread bool is_inside __attribute__((tls_model("initial-exec")));
 
 static int note_program(struct dl_phdr_info *program, size_t size, void *context)
@@ -91,17 +94,28 @@ static int describe(const char *function, const void *caller, char *line)
 	return n_own ? length : 0;
 }
 
+static unsigned count_call(const char *place)
+{
+	uint64_t hash = 0xcbf29ce484222325; /* FNV-1a */
+
+	while (*place)
+		hash = (hash ^ *place++) * 0x100000001b3;
+	for (size_t i = hash >> 32;; i++) {
+		struct place *slot = &places[i % MAX_PLACES];
+		uint64_t found = __sync_val_compare_and_swap(&slot->hash, 0, hash);
+
+		if (found == 0 || found == hash)
+			return __sync_add_and_fetch(&slot->n_calls, 1);
+	}
+}
+
 static bool is_chosen(const char *function, const void *caller, unsigned max_calls)
 {
 	char line[256];
 	int length = describe(function, caller, line);
-	uint32_t hash = 0;
-	unsigned number;
+	unsigned number = count_call(line);
 	size_t at;
 
-	for (int i = 0; i < length; i++)
-		hash = (hash ^ line[i]) * 16777619;
-	number = __atomic_add_fetch(&calls[(hash >> 8) % MAX_PLACES], 1, __ATOMIC_RELAXED);
 	if (length == 0 || number > max_calls)
 		return false;
 	length += sprintf(line + length, " #%u\n", number);
