@@ -24,6 +24,8 @@ from harness.programs import compile_workload, gated_shell
 from harness.receiver import HANG, OK, RESET, Answer, Request, running_receiver
 
 CYCLE_S = 60
+# The recorder keeps the unwind rules of a program for three minutes after its last sample.
+WARM_UP_S = 5 * 60
 EVENT = (
     "syscalls:sys_enter_lseek"  # the load gives it -1 for a descriptor, which its shell never does
 )
@@ -127,29 +129,29 @@ class Gauge:
     pid: int
     readings: dict[str, list[int]] = field(default_factory=dict)
 
-    def read(self) -> None:
+    def read(self, is_warm: bool) -> None:
         status = Path(f"/proc/{self.pid}/status").read_text()
         now = {
             "memory, KiB": int(re.findall(r"RssAnon:\s+(\d+)", status)[0]),
             "descriptors": len(os.listdir(f"/proc/{self.pid}/fd")),
         }
         for what, value in now.items():
-            self.readings.setdefault(what, []).append(value)
+            self.readings[what] = [*(self.readings[what] if is_warm else []), value]
 
     def __str__(self) -> str:
         latest = (f"{what} {values[-1]}" for what, values in self.readings.items())
         return f"{self.name}: {'; '.join(latest)}"
 
     def figures(self) -> Iterator[Figure]:
-        """The last third against the one before. The first is for the caches to fill."""
+        """The last third of the readings against the first."""
         rules: dict[str, tuple[Callable[[list[int]], float], int]] = {
             "memory, KiB": (statistics.median, MAX_GROWTH_KIB),
             "descriptors": (min, 0),
         }
         for what, (level, limit) in rules.items():
             values = self.readings[what]
-            third = len(values) // 3
-            earlier, later = level(values[-2 * third : -third]), level(values[-third:])
+            third = max(len(values) // 3, min(len(values) // 2, CYCLE_S))
+            earlier, later = level(values[:third]), level(values[-third:])
             yield Figure(f"{self.name} {what}", later)
             yield Figure(f"{self.name} {what}: growth", later - earlier, at_most=limit)
 
@@ -207,7 +209,7 @@ def soak(directory: Path, seconds: int) -> Iterator[Figure]:
             receiver.requests.clear()
             time.sleep(max(0, next_step - time.monotonic()))
             for gauge in gauges:
-                gauge.read()
+                gauge.read(is_warm=time.monotonic() > began + WARM_UP_S)
             if second % CYCLE_S == CYCLE_S - 1:
                 print(f"{(time.monotonic() - began) / 60:4.1f} min", *gauges, sep="    ")
 
@@ -236,8 +238,8 @@ def main() -> int:
     parser = argparse.ArgumentParser(prog="scripts/soak")
     parser.add_argument("minutes", nargs="?", type=int, default=30)
     seconds = 60 * parser.parse_args().minutes
-    if seconds < 3 * CYCLE_S:
-        parser.error("it takes three minutes to see a trend")
+    if seconds < WARM_UP_S + 2 * CYCLE_S:
+        parser.error("it takes seven minutes to see a trend")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the daemons go too
     # On the disk: /tmp may be in memory.
     with tempfile.TemporaryDirectory(dir="/var/tmp") as directory:
