@@ -37,13 +37,13 @@ AC_CHECK_PROG([PROTOC_C], [protoc-c], [protoc-c])
 AS_IF([test -z "$PROTOC_C"], [AC_MSG_ERROR([protoc-c is missing])])
 AC_CHECK_HEADER([uthash.h], [], [AC_MSG_ERROR([uthash.h is missing])])
 
-# libbpf too is loaded only when it is needed.
-PKG_CHECK_MODULES([LIBBPF], [libbpf >= 1.0])
 AC_CANONICAL_HOST
 AC_ARG_WITH([off-cpu],
-	[AS_HELP_STRING([--without-off-cpu], [leave out --off-cpu, which needs clang and bpftool])],
+	[AS_HELP_STRING([--without-off-cpu], [leave out --off-cpu, which needs libbpf, clang and bpftool])],
 	[], [AS_CASE([$host_cpu], [x86_64 | aarch64], [with_off_cpu=yes], [with_off_cpu=no])])
 AS_IF([test "$with_off_cpu" != no], [
+	# It is loaded only when it is needed, so its headers are enough.
+	PKG_CHECK_MODULES([LIBBPF], [libbpf >= 1.0])
 	AC_CHECK_PROG([CLANG], [clang], [clang])
 	AC_PATH_PROG([BPFTOOL], [bpftool], [], [$PATH:/usr/sbin])
 	AS_IF([test -z "$CLANG" || test -z "$BPFTOOL"],

@@ -30,7 +30,7 @@ static int step(struct sample_source *source, struct error *err)
 static int open_segment(struct sample_source *source, struct frame_table *frames, struct error *err)
 {
 	const struct segment_info *info;
-	struct perfdata_input *input;
+	struct perfdata_input *input = NULL;
 	int r = scan_new(&source->selection, &source->scan, err);
 
 	r = r ?: sample_picker_new(source->scan, frames, ALL_EVENTS, &source->picker, err);

@@ -48,8 +48,8 @@ static int restrict_system_calls(void)
 		ALLOW(recvmsg), ALLOW(sendmsg), ALLOW(perf_event_open), ALLOW(close),
 		ALLOW(exit_group),
 #ifdef __LP64__
-		/* For libbpf, and for loading it. */
-		ALLOW(bpf), ALLOW(brk), ALLOW(capget), ALLOW(dup3), ALLOW(faccessat),
+		/* For BPF: to list its code, and to load and run libbpf. */
+		ALLOW(bpf), ALLOW(brk), ALLOW(dup3), ALLOW(faccessat),
 		ALLOW(faccessat2), ALLOW(fcntl), ALLOW(fstat), ALLOW(lseek), ALLOW(madvise),
 		ALLOW(memfd_create), ALLOW(mmap), ALLOW(mprotect), ALLOW(mremap), ALLOW(munmap),
 		ALLOW(read), ALLOW(uname),

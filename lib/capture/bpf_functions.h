@@ -6,8 +6,9 @@
 
 struct bpf_function {
 	uint64_t start;
+	uint64_t tag; /* a hash of its instructions */
 	uint32_t length;
-	char name[512]; /* as in a KSYMBOL record, with the whole name from the program's BTF */
+	char name[512]; /* from the program's BTF, or else the program's; it may be empty */
 };
 
 typedef void bpf_function_visitor(void *context, const struct bpf_function *function);

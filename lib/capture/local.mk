@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 libperfkeep_a_SOURCES += \
+	lib/capture/bpf_call.h \
 	lib/capture/bpf_functions.c \
 	lib/capture/bpf_functions.h \
 	lib/capture/bpf_ring.c \
@@ -12,8 +13,6 @@ libperfkeep_a_SOURCES += \
 	lib/capture/event_ids.h \
 	lib/capture/leader_sampling.c \
 	lib/capture/leader_sampling.h \
-	lib/capture/libbpf_library.c \
-	lib/capture/libbpf_library.h \
 	lib/capture/off_cpu_loader.c \
 	lib/capture/off_cpu_loader.h \
 	lib/capture/off_cpu_sample.c \

@@ -8,7 +8,35 @@
 
 #ifdef WITH_OFF_CPU
 
-#include "capture/libbpf_library.h"
+#include <bpf/libbpf.h>
+#include <dlfcn.h>
+#include <malloc.h>
+
+#define FOR_EACH_FUNCTION(X)            \
+	X(bpf_link__fd)                 \
+	X(bpf_map__fd)                  \
+	X(bpf_object__attach_skeleton)  \
+	X(bpf_object__destroy_skeleton) \
+	X(bpf_object__detach_skeleton)  \
+	X(bpf_object__load_skeleton)    \
+	X(bpf_object__open_skeleton)    \
+	X(bpf_program__set_autoload)    \
+	X(libbpf_find_vmlinux_btf_id)   \
+	X(libbpf_set_print)
+
+/* Loaded only for the moment, to spare its memory. Global, as a skeleton's calls take no context.
+ */
+static struct {
+#define DECLARE(function) __typeof__(function) *(function);
+	FOR_EACH_FUNCTION(DECLARE)
+} libbpf;
+static pthread_mutex_t libbpf_mutex = PTHREAD_MUTEX_INITIALIZER;
+
+static void look_up_functions(void *handle)
+{
+#define LOOK_UP(function) libbpf.function = dlsym(handle, #function);
+	FOR_EACH_FUNCTION(LOOK_UP)
+}
 
 #define bpf_object__attach_skeleton libbpf.bpf_object__attach_skeleton
 #define bpf_object__destroy_skeleton libbpf.bpf_object__destroy_skeleton
@@ -18,11 +46,6 @@
 #include "lib/capture/bpf/off_cpu.skel.h"
 
 DEFINE_CLEANUP(struct off_cpu_bpf *, off_cpu_bpf__destroy)
-
-struct job {
-	const struct off_cpu_settings *settings;
-	int *fds;
-};
 
 static int keep_descriptors(const struct off_cpu_bpf *skeleton, int *ret)
 {
@@ -48,27 +71,37 @@ static int keep_descriptors(const struct off_cpu_bpf *skeleton, int *ret)
 	return 0;
 }
 
-static int load(void *context)
+static int load(const struct off_cpu_settings *settings, int *ret_fds)
 {
 	bool has_tracepoint =
 		libbpf.libbpf_find_vmlinux_btf_id("sched_exit_tp", BPF_TRACE_RAW_TP) > 0;
 	_cleanup_(off_cpu_bpf__destroyp) struct off_cpu_bpf *skeleton = off_cpu_bpf__open();
-	const struct job *job = context;
 
 	if (!skeleton)
 		return negative_errno();
-	skeleton->rodata->settings = *job->settings;
+	skeleton->rodata->settings = *settings;
 	skeleton->bss->controls.begin_ns = OFF_CPU_PAUSED;
 	libbpf.bpf_program__set_autoload(skeleton->progs.perfkeep_arrive, has_tracepoint);
 	libbpf.bpf_program__set_autoload(skeleton->progs.perfkeep_sched_in, !has_tracepoint);
 	return off_cpu_bpf__load(skeleton)	     ?:
 		       off_cpu_bpf__attach(skeleton) ?:
-						       keep_descriptors(skeleton, job->fds);
+						       keep_descriptors(skeleton, ret_fds);
 }
 
 int off_cpu_load(const struct off_cpu_settings *settings, int ret_fds[static OFF_CPU_FDS])
 {
-	return libbpf_use(load, &(struct job){ settings, ret_fds });
+	LOCK_SCOPE(&libbpf_mutex);
+	void *handle = dlopen("libbpf.so.1", RTLD_NOW);
+	int r;
+
+	if (!handle)
+		return -ELIBACC;
+	look_up_functions(handle);
+	libbpf.libbpf_set_print(NULL);
+	r = load(settings, ret_fds);
+	dlclose(handle);
+	malloc_trim(0);
+	return r;
 }
 
 #else

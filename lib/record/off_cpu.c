@@ -1,15 +1,14 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "record/off_cpu.h"
 
-#include <linux/bpf.h>
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "capture/bpf_call.h"
 #include "capture/bpf_ring.h"
 #include "capture/off_cpu_sample.h"
 #include "capture/perf_clock.h"
@@ -286,19 +285,18 @@ uint64_t off_cpu_take_lost(struct off_cpu *o)
 
 int off_cpu_take_census(struct off_cpu *o)
 {
-	union bpf_attr attr;
-	ssize_t n;
 	int r;
 
-	memset(&attr, 0, sizeof(attr));
-	attr.iter_create.link_fd = o->fds[OFF_CPU_FD_CENSUS];
 	/* This needs no privilege, only the link. */
 	if (o->census_fd < 0)
-		o->census_fd = (int)syscall(SYS_bpf, BPF_ITER_CREATE, &attr, sizeof(attr));
-	n = o->census_fd < 0 ? -1 : read(o->census_fd, &(char){ 0 }, 1);
-	if (n > 0 || (n < 0 && errno == EAGAIN))
+		o->census_fd = BPF_CALL_WITH(BPF_ITER_CREATE, iter_create.link_fd,
+					     o->fds[OFF_CPU_FD_CENSUS]);
+	if (o->census_fd < 0)
+		return o->census_fd;
+	r = (int)read(o->census_fd, &(char){ 0 }, 1);
+	if (r > 0 || (r < 0 && errno == EAGAIN))
 		return 1;
-	r = n < 0 ? negative_errno() : 0;
+	r = r < 0 ? negative_errno() : 0;
 	closep(&o->census_fd);
 	return r;
 }

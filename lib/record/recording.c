@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "record/recording.h"
 
+#include <inttypes.h>
 #include <malloc.h>
 #include <signal.h>
 #include <sys/eventfd.h>
@@ -179,8 +180,12 @@ static void note_bpf_function(void *kernel, const struct bpf_function *function)
 {
 	const struct ksymbol_body symbol = { function->start, function->length,
 					     .type = PERF_RECORD_KSYMBOL_TYPE_BPF };
+	char name[sizeof(function->name) + 32];
 
-	kernel_map_add_symbol(kernel, &symbol, function->name);
+	/* As the kernel names it in a KSYMBOL record. */
+	snprintf(name, sizeof(name), "bpf_prog_%016" PRIx64 "%s%s", function->tag,
+		 function->name[0] ? "_" : "", function->name);
+	kernel_map_add_symbol(kernel, &symbol, name);
 }
 
 static void survey_bpf_code(struct recording *r)
@@ -261,7 +266,8 @@ int recording_start(const struct recording_setup *setup, struct recording **ret,
 	survey_processes(r);
 
 	r->status.plan = &r->plan;
-	r->status.ring_bytes = ring_set_size_bytes(r->rings);
+	r->status.ring_bytes =
+		ring_set_size_bytes(r->rings) + (r->off_cpu ? OFF_CPU_RING_BYTES : 0);
 	result = drain_start(r, err);
 	if (result < 0)
 		return result;

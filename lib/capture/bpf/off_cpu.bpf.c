@@ -375,6 +375,8 @@ static __always_inline void split_wait(struct wait *wait, struct task_struct *ta
 		frames_bytes = bpf_get_task_stack(task, record->frames, sizeof(record->frames), 0);
 		record->n_frames = frames_bytes > 0 ? (__u32)frames_bytes / 8 : 0;
 		record->stack_bytes = copy_stack(&space, span, task);
+	} else {
+		count_lost();
 	}
 	/* If the thread has run meanwhile, the copy is torn, and it has reported the wait itself.
 	 */
