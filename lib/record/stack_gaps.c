@@ -239,8 +239,7 @@ static const struct stack_copy *find_interrupted(struct stack_gaps *gaps,
 	if (reading->copy.size > 0 && reading->copy.address == sp &&
 	    is_same_signal(gaps, reading, time_ns))
 		return &reading->copy;
-	/* Most handlers, Go's above all, have returned long since. Not so one that fills a period.
-	 */
+	/* Most handlers have returned long since. One that fills a period may not have. */
 	if (reading->interrupted_sp == sp && reading->interrupted_ns == previous_ns)
 		start_read(gaps, reading, true, sp, wanted_bytes);
 	reading->interrupted_sp = sp;
