@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /*
  * table_files.h: the vendor tables, compiled in and from /etc. Each is a JSON array of entries,
- * which docs/event-tables.md describes.
+ * which docs/events.md describes.
  */
 #pragma once
 
