@@ -2,17 +2,20 @@
 """A real systemd in throw-away namespaces, with perfkeep as "make install" leaves it."""
 
 import contextlib
+import ctypes
 import json
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Iterator
+from typing import Any, ContextManager, Iterator, TypeVar
 
 from harness.cgroups import cgroup
 from harness.perf import Perf, Sample
 from harness.programs import BUILD, SOURCE, Process, Result, background, run, wait_for
 
 STORE = Path("/var/lib/perfkeep")
+T = TypeVar("T")
 
 
 @dataclass
@@ -28,6 +31,17 @@ class Container:
 
     def path(self, inside: Path | str) -> Path:
         return Path(f"/proc/{self.init}/root{inside}")
+
+    def serve(self, server: ContextManager[T], stack: contextlib.ExitStack) -> T:
+        """Starts it on the container's loopback. Only the thread that does so goes there."""
+
+        def start() -> T:
+            with open(f"/proc/{self.init}/ns/net") as namespace:
+                assert ctypes.CDLL(None).setns(namespace.fileno(), 0) == 0
+            return stack.enter_context(server)
+
+        with ThreadPoolExecutor(1) as thread:
+            return thread.submit(start).result()
 
     def show(self, key: str, unit: str = "perfkeep.service") -> str:
         return self("systemctl", "show", "--value", "-p", key, unit).stdout.strip()

@@ -1,9 +1,7 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 """The exporter's installed unit under a real systemd."""
 
-import ctypes
 import os
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -19,18 +17,6 @@ pytestmark = pytest.mark.root
 UNIT = "perfkeep-export.service"
 AS_EXPORTER = ("setpriv", "--reuid=perfkeep-export", "--regid=perfkeep", "--clear-groups")
 AS_MEMBER = ("setpriv", "--reuid=nobody", "--regid=perfkeep", "--clear-groups")
-
-
-def receiver_inside(host: Container, stack: ExitStack) -> Receiver:
-    """On the container's loopback. Only the thread that starts it goes there."""
-
-    def start() -> Receiver:
-        with open(f"/proc/{host.init}/ns/net") as namespace:
-            assert ctypes.CDLL(None).setns(namespace.fileno(), 0) == 0
-        return stack.enter_context(running_receiver())
-
-    with ThreadPoolExecutor(1) as thread:
-        return thread.submit(start).result()
 
 
 def configure(host: Container, receiver: Receiver) -> None:
@@ -52,7 +38,7 @@ def test_the_unit_sends_and_can_do_little_else(tmp_path: Path) -> None:
         host("systemctl", "start", "perfkeep", UNIT)
         assert host.status()["export"] == {"running": True, "destinations": []}
 
-        receiver = receiver_inside(host, stack)
+        receiver = host.serve(running_receiver(), stack)
         configure(host, receiver)
         host("systemctl", "restart", UNIT)
         host.path("/root/work").write_bytes(program.read_bytes())
@@ -63,7 +49,7 @@ def test_the_unit_sends_and_can_do_little_else(tmp_path: Path) -> None:
         def fleet() -> Any:
             return host.status()["export"]["destinations"][0]
 
-        wait_for(lambda: fleet()["backlog_segments"] == 0, "the delivery")
+        wait_for(lambda: bool(fleet()["backlog_segments"] == 0), "the delivery")
         assert fleet()["last_error"] is None
         assert receiver.requests[0].headers["Authorization"] == "Bearer from-systemd"
         shop = [p for p in receiver.profiles if p.labels["service_name"] == "shop"]
