@@ -21,6 +21,7 @@ enum binary_kind {
 
 struct binary {
 	enum binary_kind kind;
+	uint32_t number; /* in its frame table, from 1 */
 	const char *path;
 	const char *name; /* the last part of the path */
 	struct build_id id;

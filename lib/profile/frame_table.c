@@ -86,6 +86,7 @@ struct binary *frame_table_binary(struct frame_table *table, enum binary_kind ki
 	if (binary && !binary->path)
 		*binary = (struct binary){
 			.kind = kind,
+			.number = table->binaries.count,
 			.path = key.path,
 			.name = frame_table_text(table, slash ? slash + 1 : path),
 			.id = *id,

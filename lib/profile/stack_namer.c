@@ -13,10 +13,24 @@
 #define KERNEL_DEFAULT_MAX_STACK 127U
 #define CONTEXT_USER_DEFERRED ((uint64_t)-640) /* of Linux 6.19: a cookie follows, not frames */
 
+/* By place in a binary, so that it serves every process and every file that maps that. */
 struct cached_frame {
-	uint64_t address;
-	uint32_t map_version;
+	uint64_t position;
+	uint32_t owner; /* see struct stretch */
 	uint32_t frame;
+};
+
+/* The mapping that the last address lay in. */
+struct stretch {
+	const struct memory_map *map;
+	const struct mapped_code *code;
+	uint64_t start, length;
+	uint64_t to_position; /* what to add to an address */
+	/*
+	 * Twice the binary's number. The name of other code in the kernel depends on more than
+	 * that, so it goes by address, and twice the map's version plus one.
+	 */
+	uint32_t owner;
 };
 
 struct stack_namer {
@@ -25,6 +39,7 @@ struct stack_namer {
 	struct unwinder *unwinder; /* made for the first copied stack */
 
 	const struct memory_map *user_map; /* of the sample in hand */
+	struct stretch stretch; /* likewise */
 	uint32_t *frames;
 	size_t depth, capacity;
 
@@ -95,40 +110,64 @@ static uint32_t name_in_kernel(struct stack_namer *namer, const struct mapped_co
 	return found->named || (code && !in_module) ? listed : frame;
 }
 
-static __attribute__((noinline)) uint32_t name_address(struct stack_namer *namer,
-						       const struct memory_map *map,
-						       uint64_t address, bool is_return,
-						       struct cached_frame *cached)
+static uint32_t name_address(struct stack_namer *namer, uint64_t address, bool is_return)
 {
-	const struct mapped_code *code = memory_map_find(map, address);
-	uint32_t frame = FRAME_UNKNOWN;
+	const struct stretch *stretch = &namer->stretch;
 
-	if (map == namer->host->kernel_map)
-		frame = name_in_kernel(namer, code, address);
-	else if (code)
-		frame = frame_table_find(namer->table, code->binary,
-					 address - code->start + code->file_offset, is_return);
-	/* Mapping a free address later leaves the version as it is. */
-	if (code)
-		*cached = (struct cached_frame){ address, map->version, frame };
-	return frame;
+	if (stretch->map && stretch->map == namer->host->kernel_map)
+		return name_in_kernel(namer, stretch->code, address);
+	return stretch->code ? frame_table_find(namer->table, stretch->code->binary,
+						address + stretch->to_position, is_return) :
+			       FRAME_UNKNOWN;
+}
+
+/* False if the address is not mapped. */
+static bool find_stretch(struct stack_namer *namer, const struct memory_map *map, uint64_t address)
+{
+	const struct mapped_code *code = map ? memory_map_find(map, address) : NULL;
+	struct stretch *stretch = &namer->stretch;
+
+	*stretch = (struct stretch){ .map = map, .code = code };
+	if (!code)
+		return false;
+	stretch->start = code->start;
+	stretch->length = code->end - code->start;
+	stretch->owner = 2 * code->binary->number;
+	if (map != namer->host->kernel_map)
+		stretch->to_position = code->file_offset - code->start;
+	else if (code->binary == namer->host->kernel)
+		stretch->to_position = -kernel_shift(namer);
+	else
+		stretch->owner = 2 * map->version + 1;
+	return true;
+}
+
+static inline uint32_t name_in_stretch(struct stack_namer *namer, uint64_t address, bool is_return)
+{
+	uint64_t position = address + namer->stretch.to_position;
+	uint32_t owner = namer->stretch.owner;
+	uint64_t hash = (position + ((uint64_t)owner << 40)) * UINT64_C(0x9e3779b97f4a7c15);
+	/* Return addresses have the odd entries to themselves. */
+	struct cached_frame *cached =
+		&namer->cache[((hash >> (64 - CACHE_BITS)) & ~1U) | is_return];
+
+	if (unlikely(cached->position != position || cached->owner != owner))
+		*cached = (struct cached_frame){ position, owner,
+						 name_address(namer, address, is_return) };
+	return cached->frame;
 }
 
 /* The caller has made room for one frame. */
 static inline void push_address(struct stack_namer *namer, const struct memory_map *map,
 				uint64_t address, bool is_return)
 {
-	uint32_t version = map ? map->version : 0;
-	uint64_t hash = (address + ((uint64_t)version << 40) + is_return * UINT64_C(0x5555555555)) *
-			UINT64_C(0x9e3779b97f4a7c15);
-	/* Return addresses have the odd entries to themselves. */
-	struct cached_frame *cached =
-		&namer->cache[((hash >> (64 - CACHE_BITS)) & ~1U) | is_return];
-	uint32_t frame = cached->frame;
+	const struct stretch *stretch = &namer->stretch;
+	bool is_mapped = (map == stretch->map && address - stretch->start < stretch->length) ||
+			 find_stretch(namer, map, address);
 
-	if (unlikely(cached->address != address || cached->map_version != version))
-		frame = map ? name_address(namer, map, address, is_return, cached) : FRAME_UNKNOWN;
-	namer->frames[namer->depth++] = frame;
+	namer->frames[namer->depth++] = likely(is_mapped) ?
+						name_in_stretch(namer, address, is_return) :
+						name_address(namer, address, is_return);
 }
 
 static void push_cut_mark(struct stack_namer *namer)
@@ -257,6 +296,7 @@ int stack_namer_name(struct stack_namer *namer, const struct decoded_record *sam
 			  sample->callchain_length + MAX_UNWOUND_FRAMES + 2) < 0)
 		return -ENOMEM;
 	namer->depth = 0;
+	namer->stretch.length = 0;
 	namer->user_map = process ? process->map : NULL;
 	if (in_user)
 		map = namer->user_map;
