@@ -54,17 +54,14 @@ struct diff {
 	bool flamegraph;
 	struct selection selections[2];
 	struct answer answers[2];
-	struct ranking rankings[2];
 	struct rank_change *changes;
 	size_t n_changes;
 };
 
 static void diff_done(struct diff *diff)
 {
-	for (int side = BEFORE; side <= AFTER; side++) {
-		ranking_done(&diff->rankings[side]);
+	for (int side = BEFORE; side <= AFTER; side++)
 		answer_done(&diff->answers[side]);
-	}
 	free(diff->changes);
 	query_done(&diff->query);
 }
@@ -158,14 +155,14 @@ static int parse(struct diff *diff, int argc, char **argv)
 	return QUERY_PARSED;
 }
 
-static bool collect(struct diff *diff, unsigned details)
+static bool collect(struct diff *diff, typeof(query_answer) *answer_side, unsigned details)
 {
 	const struct profile *before = &diff->answers[BEFORE].profile;
 	const struct profile *after = &diff->answers[AFTER].profile;
 
 	for (int side = BEFORE; side <= AFTER; side++)
-		if (!query_answer(&diff->query, &diff->selections[side], details,
-				  &diff->answers[side])) {
+		if (!answer_side(&diff->query, &diff->selections[side], details,
+				 &diff->answers[side])) {
 			command_warn("that was the side %s", side == BEFORE ? "before" : "after");
 			return false;
 		}
@@ -269,6 +266,7 @@ static int print_table(const struct diff *diff)
 
 static int compare(struct diff *diff)
 {
+	struct ranking rankings[2];
 	double seconds[2];
 
 	for (int side = BEFORE; side <= AFTER; side++) {
@@ -276,10 +274,9 @@ static int compare(struct diff *diff)
 
 		seconds[side] =
 			(double)MAX(scan_coverage(answer->scan)->recorded_ns, 1) / NS_PER_SEC;
-		if (ranking_init(&answer->profile, diff->query.by, &diff->rankings[side]) < 0)
-			return command_out_of_memory();
+		rankings[side] = answer->ranking;
 	}
-	if (ranking_compare(diff->rankings, seconds, diff->query.by_total, &diff->changes,
+	if (ranking_compare(rankings, seconds, diff->query.by_total, &diff->changes,
 			    &diff->n_changes) < 0)
 		return command_out_of_memory();
 	return diff->query.json ? print_json(diff) : print_table(diff);
@@ -297,8 +294,8 @@ static int run(int argc, char **argv)
 		return command_refuse(argv[0],
 				      "--json is for the table, which goes to standard output");
 	/* Processes and threads are matched by name, like the rest. */
-	if (!collect(&diff,
-		     draws ? FLAME_PAGE_DETAILS :
+	if (draws ? !collect(&diff, query_answer, FLAME_PAGE_DETAILS) :
+		    !collect(&diff, query_rank,
 			     rank_kinds[diff.query.by].details & ~(PROFILE_PID | PROFILE_TID)))
 		return EXIT_FAILURE;
 	status = draws ? write_flame_page(&diff.query, diff.answers, 2) : compare(&diff);

@@ -182,7 +182,8 @@ bool query_answer(struct query *query, const struct selection *selection, unsign
 	struct error err = {};
 	int r = scan_new(selection, &ret->scan, &err);
 
-	ret->profile = (struct profile){ .frames = &query->frames, .details = details };
+	ret->profile.frames = &query->frames;
+	ret->profile.details = details;
 	if (r == 0) {
 		show_progress(ret->scan);
 		r = profile_collect(&ret->profile, ret->scan, &err);
@@ -198,8 +199,22 @@ bool query_answer(struct query *query, const struct selection *selection, unsign
 	return true;
 }
 
+bool query_rank(struct query *query, const struct selection *selection, unsigned details,
+		struct answer *ret)
+{
+	ret->ranking.by = query->by;
+	ret->profile.sink = ranking_sink(&ret->ranking);
+	if (!query_answer(query, selection, details, ret))
+		return false;
+	if (ranking_finish(&ret->ranking, &ret->profile) == 0)
+		return true;
+	ret->status = command_out_of_memory();
+	return false;
+}
+
 void answer_done(struct answer *answer)
 {
+	ranking_done(&answer->ranking);
 	profile_done(&answer->profile);
 	scan_free(answer->scan);
 }

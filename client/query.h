@@ -84,12 +84,16 @@ size_t query_rows(const struct query *query, size_t n_rows);
 struct answer {
 	struct scan *scan;
 	struct profile profile;
+	struct ranking ranking; /* from query_rank() */
 	int status; /* the exit status to give once the answer is printed */
 };
 
 /* Reports on standard error all that is missing. Returns false, having said why, on failure. */
 bool query_answer(struct query *query, const struct selection *selection, unsigned details,
 		  struct answer *ret);
+/* The same, ranked by the query's kind. The profile is left with only its totals to go by. */
+bool query_rank(struct query *query, const struct selection *selection, unsigned details,
+		struct answer *ret);
 void answer_done(struct answer *answer);
 /* "12345 samples of cpu-clock, 2027-01-02 14:02:00 to 14:05:00 (3min recorded)" */
 void answer_print_heading(const struct answer *answer, const char *prefix);

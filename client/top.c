@@ -118,19 +118,15 @@ static int print_table(const struct query *query, const struct answer *answer,
 static int show(struct query *query, bool follows)
 {
 	_cleanup_(answer_done) struct answer answer = {};
-	_cleanup_(ranking_done) struct ranking ranking = {};
 
-	if (!query_answer(query, &query->selected.selection, rank_kinds[query->by].details,
-			  &answer))
+	if (!query_rank(query, &query->selected.selection, rank_kinds[query->by].details, &answer))
 		return answer.status;
 	report_missing_symbols(&query->frames);
-	if (ranking_init(&answer.profile, query->by, &ranking) < 0)
-		return command_out_of_memory();
 	if (query->by_total)
-		ranking_sort_by_total(&ranking);
+		ranking_sort_by_total(&answer.ranking);
 	if (query->json)
-		return print_json(query, &answer, &ranking, follows) ?: answer.status;
-	return print_table(query, &answer, &ranking) ?: answer.status;
+		return print_json(query, &answer, &answer.ranking, follows) ?: answer.status;
+	return print_table(query, &answer, &answer.ranking) ?: answer.status;
 }
 
 /* An empty or unreadable store may not stay so, so it goes on until it is interrupted. */

@@ -4,6 +4,8 @@
 #include "base/clock.h"
 #include "base/error.h"
 
+/* Few enough to stay in the CPU's cache. */
+#define ENTRIES_FOR_SINK 8192
 #define KEY_BYTES (offsetof(struct profile_key, context) + sizeof(uint32_t))
 
 /* Each length is a multiple of the one before, so that slots merge exactly. */
@@ -151,6 +153,10 @@ int profile_add(struct profile *profile, const struct sample *sample, struct sta
 		r = add_over_time(profile, key, sample);
 	else if (r >= 0)
 		r = add_entry(&profile->entries, &key, (struct amount){ 1, record->period });
+	if (r >= 0 && profile->sink.take && profile_count(profile) >= ENTRIES_FOR_SINK) {
+		r = profile->sink.take(profile->sink.context, profile);
+		profile_done(profile);
+	}
 	return r < 0 ? error_oom(err) : 0;
 }
 

@@ -37,10 +37,19 @@ struct amount {
 	uint64_t period; /* their sum: nanoseconds for a clock, or else events */
 };
 
-/* Set frames and details, and zero the rest. */
+struct profile;
+
+/* Takes a profile's entries whenever it has many, which it then forgets. 0 or -ENOMEM. */
+struct profile_sink {
+	int (*take)(void *context, const struct profile *profile);
+	void *context;
+};
+
+/* Set frames, details and perhaps the sink, and zero the rest. */
 struct profile {
 	struct frame_table *frames; /* borrowed */
 	unsigned details;
+	struct profile_sink sink;
 
 	struct interner stacks;
 	struct interner entries;

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <math.h>
 
+#include "base/array.h"
 #include "profile/cgroup_path.h"
 
 const struct rank_kind rank_kinds[RANK_BY_KINDS] = {
@@ -22,24 +23,18 @@ const struct rank_kind rank_kinds[RANK_BY_KINDS] = {
 };
 
 struct counted_row {
-	size_t last_entry; /* plus one: recursion must not count a sample twice */
+	size_t last_entry; /* recursion must not count a sample twice */
 	struct rank_row row;
 };
 
-struct ranker {
-	const struct profile *profile;
-	enum rank_by by;
-	struct interner rows;
-	struct counted_row **frame_rows; /* by frame */
-};
-
-static struct counted_row *find_row_on(struct ranker *ranker, const char *host, const char *name,
+static struct counted_row *find_row_on(struct ranking *ranking, const char *host, const char *name,
 				       const char *qualifier)
 {
-	struct frame_table *frames = ranker->profile->frames;
+	struct frame_table *frames = ranking->frames;
 	const char *key[] = { frame_table_text(frames, name),
 			      qualifier ? frame_table_text(frames, qualifier) : NULL, host };
-	struct counted_row *counted = interned_value(interner_add(&ranker->rows, key, sizeof(key)));
+	struct counted_row *counted =
+		interned_value(interner_add(&ranking->counted_rows, key, sizeof(key)));
 
 	if (!counted || frames->failed)
 		return NULL;
@@ -49,81 +44,85 @@ static struct counted_row *find_row_on(struct ranker *ranker, const char *host, 
 	return counted;
 }
 
-static struct counted_row *find_row(struct ranker *ranker, const char *name, const char *qualifier)
+static struct counted_row *find_row(struct ranking *ranking, const char *name,
+				    const char *qualifier)
 {
-	return find_row_on(ranker, NULL, name, qualifier);
+	return find_row_on(ranking, NULL, name, qualifier);
 }
 
-static struct counted_row *row_of_frame(struct ranker *ranker, const struct frame *frame)
+static struct counted_row *row_of_frame(struct ranking *ranking, const struct frame *frame)
 {
 	char line[NAME_MAX + 16];
 
-	if (ranker->by == RANK_BY_FUNCTION)
-		return find_row(ranker, frame->function, frame_library(frame));
-	if (ranker->by == RANK_BY_LIBRARY)
-		return find_row(ranker, frame_library(frame), NULL);
+	if (ranking->by == RANK_BY_FUNCTION)
+		return find_row(ranking, frame->function, frame_library(frame));
+	if (ranking->by == RANK_BY_LIBRARY)
+		return find_row(ranking, frame_library(frame), NULL);
 	if (frame->file)
 		snprintf(line, sizeof(line), "%.255s:%u", basename(frame->file), frame->line);
-	return find_row(ranker, frame->file ? line : "[unknown]", frame->function);
+	return find_row(ranking, frame->file ? line : "[unknown]", frame->function);
 }
 
-static struct counted_row *row_of_cgroup(struct ranker *ranker, const char *path)
+static struct counted_row *row_of_cgroup(struct ranking *ranking, const char *path)
 {
 	struct cgroup_part part;
 
-	if (!path || ranker->by == RANK_BY_CGROUP)
-		return find_row(ranker, path ?: "[unknown]", NULL);
-	part = (ranker->by == RANK_BY_UNIT ? cgroup_unit : cgroup_container)(path);
-	return find_row(ranker, part.text[0] ? part.text : "[none]", NULL);
+	if (!path || ranking->by == RANK_BY_CGROUP)
+		return find_row(ranking, path ?: "[unknown]", NULL);
+	part = (ranking->by == RANK_BY_UNIT ? cgroup_unit : cgroup_container)(path);
+	return find_row(ranking, part.text[0] ? part.text : "[none]", NULL);
 }
 
-static struct counted_row *row_of_key(struct ranker *ranker, const struct profile_key *key)
+static struct counted_row *row_of_key(struct ranking *ranking, const struct profile_key *key,
+				      unsigned details)
 {
 	const char *name = key->process ?: key->thread;
 	char number[16];
 
-	switch (ranker->by) {
+	switch (ranking->by) {
 	case RANK_BY_PROCESS:
 	case RANK_BY_THREAD:
 		snprintf(number, sizeof(number), "%d", key->process ? key->pid : key->tid);
 		/* Ids change between the sides of a comparison, whose profiles leave them out. */
-		if (ranker->profile->details & (PROFILE_PID | PROFILE_TID))
-			return find_row_on(ranker, key->host, name, number);
-		return find_row(ranker, name, NULL);
+		if (details & (PROFILE_PID | PROFILE_TID))
+			return find_row_on(ranking, key->host, name, number);
+		return find_row(ranking, name, NULL);
 	case RANK_BY_HOST:
-		return find_row(ranker, key->host, NULL);
+		return find_row(ranking, key->host, NULL);
 	case RANK_BY_COMM:
-		return find_row(ranker, name, NULL);
+		return find_row(ranking, name, NULL);
 	case RANK_BY_CPU:
 		snprintf(number, sizeof(number), "%d", key->cpu);
-		return find_row(ranker, key->cpu < 0 ? "[unknown]" : number, NULL);
+		return find_row(ranking, key->cpu < 0 ? "[unknown]" : number, NULL);
 	case RANK_BY_CONTEXT:
-		return find_row(ranker, context_name(key->context), NULL);
+		return find_row(ranking, context_name(key->context), NULL);
 	default:
-		return row_of_cgroup(ranker, key->cgroup);
+		return row_of_cgroup(ranking, key->cgroup);
 	}
 }
 
-static int count_entry(struct ranker *ranker, size_t entry)
+static int count_entry(struct ranking *ranking, const struct profile *profile, size_t entry)
 {
-	const struct profile_key *key = profile_key(ranker->profile, entry);
-	struct amount amount = profile_amount(ranker->profile, entry);
+	const struct profile_key *key = profile_key(profile, entry);
+	struct amount amount = profile_amount(profile, entry);
 	struct stack stack = profile_stack(key);
 
+	ranking->n_entries++;
 	for (size_t i = 0; i < MAX(stack.depth, 1); i++) {
-		struct counted_row *counted =
-			stack.depth ? ranker->frame_rows[stack.frames[i]] : row_of_key(ranker, key);
+		struct counted_row *counted = stack.depth ?
+						      ranking->frame_rows[stack.frames[i]] :
+						      row_of_key(ranking, key, profile->details);
 
 		if (!counted && stack.depth)
-			counted = ranker->frame_rows[stack.frames[i]] = row_of_frame(
-				ranker, frame_table_get(ranker->profile->frames, stack.frames[i]));
+			counted = ranking->frame_rows[stack.frames[i]] = row_of_frame(
+				ranking, frame_table_get(ranking->frames, stack.frames[i]));
 		if (!counted)
 			return -ENOMEM;
 		if (i == 0)
 			amount_add(&counted->row.self, amount);
-		if (counted->last_entry != entry + 1)
+		if (counted->last_entry != ranking->n_entries)
 			amount_add(&counted->row.total, amount);
-		counted->last_entry = entry + 1;
+		counted->last_entry = ranking->n_entries;
 	}
 	return 0;
 }
@@ -145,35 +144,40 @@ static int compare_selves(const void *left, const void *right)
 	return COMPARE(b->self.period, a->self.period) ?: compare_totals(a, b);
 }
 
-static void ranker_done(struct ranker *ranker)
+static int count_entries(void *context, const struct profile *profile)
 {
-	interner_done(&ranker->rows);
-	free(ranker->frame_rows);
+	struct ranking *ranking = context;
+	size_t n_frames = profile->frames->frames.count;
+	int r = array_reserve(ranking->frame_rows, ranking->frame_rows_capacity, n_frames);
+
+	ranking->frames = profile->frames;
+	ranking->counted_rows.value_size = sizeof(struct counted_row);
+	while (r == 0 && ranking->n_frame_rows < n_frames)
+		ranking->frame_rows[ranking->n_frame_rows++] = NULL;
+	for (size_t i = 0; r == 0 && i < profile_count(profile); i++)
+		r = count_entry(ranking, profile, i);
+	return r;
 }
 
-int ranking_init(const struct profile *profile, enum rank_by by, struct ranking *ret)
+struct profile_sink ranking_sink(struct ranking *ranking)
 {
-	_cleanup_(ranker_done) struct ranker ranker = {
-		.profile = profile,
-		.by = by,
-		.rows.value_size = sizeof(struct counted_row),
-		.frame_rows = calloc(profile->frames->frames.count, sizeof(*ranker.frame_rows)),
-	};
-	struct ranking ranking = {};
-	int r = ranker.frame_rows ? 0 : -ENOMEM;
+	return (struct profile_sink){ count_entries, ranking };
+}
 
-	for (size_t i = 0; r == 0 && i < profile_count(profile); i++)
-		r = count_entry(&ranker, i);
-	ranking.rows = r < 0 ? NULL : calloc(ranker.rows.count + 1, sizeof(*ranking.rows));
-	if (!ranking.rows)
+int ranking_finish(struct ranking *ranking, const struct profile *profile)
+{
+	const struct interner *counted_rows = &ranking->counted_rows;
+
+	if (count_entries(ranking, profile) == 0)
+		ranking->rows = calloc(counted_rows->count + 1, sizeof(*ranking->rows));
+	if (!ranking->rows)
 		return -ENOMEM;
-	for (; ranking.count < ranker.rows.count; ranking.count++) {
-		struct counted_row *counted = interned_value(ranker.rows.items[ranking.count]);
+	for (; ranking->count < counted_rows->count; ranking->count++) {
+		struct counted_row *counted = interned_value(counted_rows->items[ranking->count]);
 
-		ranking.rows[ranking.count] = counted->row;
+		ranking->rows[ranking->count] = counted->row;
 	}
-	qsort(ranking.rows, ranking.count, sizeof(*ranking.rows), compare_selves);
-	*ret = ranking;
+	qsort(ranking->rows, ranking->count, sizeof(*ranking->rows), compare_selves);
 	return 0;
 }
 
@@ -184,6 +188,8 @@ void ranking_sort_by_total(struct ranking *ranking)
 
 void ranking_done(struct ranking *ranking)
 {
+	interner_done(&ranking->counted_rows);
+	free(ranking->frame_rows);
 	free(ranking->rows);
 }
 

@@ -37,13 +37,23 @@ struct rank_row {
 	struct amount total; /* of the samples with it anywhere on the stack */
 };
 
+/* Set by, and zero the rest. */
 struct ranking {
-	struct rank_row *rows;
+	enum rank_by by;
+	struct rank_row *rows; /* once it is finished */
 	size_t count;
+
+	struct frame_table *frames;
+	struct interner counted_rows;
+	struct counted_row **frame_rows; /* by frame */
+	size_t n_frame_rows, frame_rows_capacity;
+	size_t n_entries; /* counted so far */
 };
 
-/* Sorts by self, then by total. -ENOMEM. The caller releases *ret with ranking_done(). */
-int ranking_init(const struct profile *profile, enum rank_by by, struct ranking *ret);
+/* With this in its profile, memory follows the rows and not the stacks. */
+struct profile_sink ranking_sink(struct ranking *ranking);
+/* Adds the entries that the profile still has, and sorts by self, then by total. -ENOMEM. */
+int ranking_finish(struct ranking *ranking, const struct profile *profile);
 void ranking_sort_by_total(struct ranking *ranking);
 void ranking_done(struct ranking *ranking);
 

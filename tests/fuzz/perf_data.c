@@ -45,10 +45,10 @@ static void write_every_format(const struct profile *profile, const struct cover
 
 static void check_ranking(const struct profile *profile)
 {
-	_cleanup_(ranking_done) struct ranking ranking = {};
+	_cleanup_(ranking_done) struct ranking ranking = { .by = RANK_BY_FUNCTION };
 	uint64_t samples = 0;
 
-	assert(ranking_init(profile, RANK_BY_FUNCTION, &ranking) == 0);
+	assert(ranking_finish(&ranking, profile) == 0);
 	for (size_t i = 0; i < ranking.count; i++)
 		samples += ranking.rows[i].self.samples;
 	assert(samples == profile->total.samples);

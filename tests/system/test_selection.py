@@ -52,6 +52,16 @@ def test_a_range_spans_segments_and_leaves_out_its_end(store: Store) -> None:
     assert first.split() == ["80.00%", "80.00%", "60", "0.008", "[kernel.kallsyms]", "minute1"]
 
 
+def test_top_adds_up_more_stacks_than_it_holds_at_once(store: Store) -> None:
+    dice = random.Random(1)
+    stacks = [[f"f{dice.randrange(40 + i // 500)}" for _ in range(5)] for i in range(20000)]
+    store.add(0, 60, [Taken(i / 1000, ";".join(stack)) for i, stack in enumerate(stacks)])
+    selves = collections.Counter(stack[-1] for stack in stacks)
+    totals = collections.Counter(name for stack in stacks for name in set(stack))
+    rows = {row["name"]: (row["self"], row["total"]) for row in store.json("top")["rows"]}
+    assert rows == {name: (selves[name], total) for name, total in totals.items()}
+
+
 def test_segments_outside_the_range_are_not_opened(store: Store) -> None:
     files = add_minutes(store, *range(6))
     for file in files[:2] + files[4:]:
