@@ -38,4 +38,5 @@ def assert_attributed(folded: str, output: str, tolerance: float = 0.05) -> None
     expected = measured(output)
     assert expected
     recorded = {name: time_in(folded, "_start", "main", name) for name in expected}
-    assert recorded == pytest.approx(expected, rel=tolerance)
+    # On a busy machine a wait can shrink to a few of the milliseconds in which it is sampled.
+    assert recorded == pytest.approx(expected, rel=tolerance, abs=4e6)

@@ -78,8 +78,7 @@ def test_stock_perf_shows_the_event(calls: tuple[Path, str]) -> None:
     data, output = calls
     assert "of event 'offcpu-time'" in Perf()("report", "--stdio", "-i", data)
     samples = [sample for sample in Perf().samples(data) if sample.event == "offcpu-time"]
-    for name, ns in measured(output).items():
-        assert sum(s.period for s in samples if name in s.symbols) == pytest.approx(ns, rel=0.05)
+    assert_attributed("".join(f"{';'.join(s.symbols)} {s.period}\n" for s in samples), output)
 
 
 def test_queries_take_the_event(calls: tuple[Path, str], tmp_path: Path) -> None:
@@ -171,7 +170,9 @@ def test_a_hang_is_in_every_segment_and_counted_once(daemon: Daemon, waits: Path
 
 def test_waits_that_end_around_rotations_are_counted_once(daemon: Daemon, waits: Path) -> None:
     with gated_shell(f"{waits} calls 8 >{daemon.store}/../calls.txt") as (pid, go):
-        daemon("start", "s", "--off-cpu", "-p", pid, "--rotate", "10ms")
+        daemon(
+            "start", "s", "--off-cpu", "--off-cpu-threshold", "10us", "-p", pid, "--rotate", "10ms"
+        )
         go()
         daemon("stop", "s")
     output = (daemon.store / "../calls.txt").read_text()
