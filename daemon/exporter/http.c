@@ -405,7 +405,8 @@ static void cut_out_middle(char *text)
 	size_t length = strlen(text);
 
 	if (length > HEAD_BYTES + TAIL_BYTES + strlen(ELLIPSIS))
-		memmove(stpcpy(text + HEAD_BYTES, ELLIPSIS), text + length - TAIL_BYTES, TAIL_BYTES + 1);
+		memmove(stpcpy(text + HEAD_BYTES, ELLIPSIS), text + length - TAIL_BYTES,
+			TAIL_BYTES + 1);
 }
 
 void http_describe(const struct http_client *client, const struct http_response *response,

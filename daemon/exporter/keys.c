@@ -111,7 +111,7 @@ static const struct export_key keys[] = {
 	{ .key = "tenant", .where = PROFILES, .check = http_check_value },
 	{ .key = "label", .where = PROFILES, .check = label_check, .repeats = true },
 	{ .key = "event", .where = PROFILES, .check = check_event, .fallback = "all" },
-	{ .key = "max-request", .where = PROFILES, .check = check_request_size, .fallback = "1M" },
+	{ .key = "max-request", .where = PROFILES, .check = check_request_size, .fallback = "2M" },
 
 	{ .key = "region", .where = "s3", .check = s3_check_region, .fallback = "us-east-1" },
 	{ .key = "access-key", .where = "s3", .check = http_check_value },

@@ -37,7 +37,8 @@ int main(int argc, char **argv)
 	if (r >= 0)
 		return r;
 	if (arguments.socket)
-		log_message(LOG_NOTICE, NULL, "--socket is not needed: the store tells where that is");
+		log_message(LOG_NOTICE, NULL,
+			    "--socket is not needed: the store tells where that is");
 	signal(SIGPIPE, SIG_IGN);
 	umask(0027);
 	/* Left to itself, malloc soon keeps all large blocks that were freed. */

@@ -28,7 +28,8 @@ static bool session_is_recording(const char *store, const struct unsent_segment 
 
 	store_list_segments_from(store_fd, session, segment->name.text, &names, &count);
 	return count > 0 &&
-	       fstatat(store_fd, segment_path_make(session, names[count - 1].text).text, &last, 0) == 0 &&
+	       fstatat(store_fd, segment_path_make(session, names[count - 1].text).text, &last,
+		       0) == 0 &&
 	       !segment_mode_is_sealed(last.st_mode);
 }
 
@@ -75,6 +76,7 @@ int name_cache_prepare(struct name_cache *cache, const char *store, uint64_t end
 	}
 	if (cache->n_uses++ == 0 && frame_table_init(&cache->frames) < 0)
 		return -ENOMEM;
+	cache->frames.search.is_lean = true;
 	snprintf(archive, sizeof(archive), "%s/" STORE_SYMBOLS, store);
 	symbol_search_add(&cache->frames.search, archive);
 

@@ -131,7 +131,7 @@ A key that ends in -file takes a full path, or the name of a systemd credential.
 *event* = all
 	Or only _cpu-clock_, _offcpu-time_, or _wall-time_: those two as one profile.
 
-*max-request* = 1 MiB
+*max-request* = 2 MiB
 	The most that a request holds before compression.
 
 ## For s3

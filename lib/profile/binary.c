@@ -19,6 +19,7 @@
 #include "symbols/elf_file.h"
 #include "symbols/elf_notes.h"
 #include "symbols/kallsyms.h"
+#include "symbols/symbol_file.h"
 #include "unwind/unwind_table.h"
 
 /* Its .build-id folder is laid out much like an archive's, with files in place of entries. */
@@ -150,6 +151,16 @@ static int open_debug_info(const struct binary *binary, const struct symbol_sear
 	return fd;
 }
 
+static void load_lean(struct binary *binary, const char *archive)
+{
+	char path[PATH_MAX];
+	_cleanup_close_ int fd = cache_entry_path(archive, &binary->id, CACHE_ELF, path) ?:
+					 open_build(binary, path, SYMBOL_FILE_RANGES);
+
+	if (fd >= 0 && symbol_table_load_lean(fd, demangle, &binary->symbols) == 0)
+		binary->archive = archive;
+}
+
 static void load_from_archive(struct binary *binary, const char *directory)
 {
 	struct symbol_archive *archive = NULL;
@@ -188,6 +199,12 @@ const struct symbol_table *binary_symbols(struct binary *binary, const struct sy
 	if (binary->searched_symbols)
 		return binary->symbols;
 	binary->searched_symbols = true;
+	for (size_t i = 0;
+	     search->is_lean && binary->id.size > 0 && !binary->symbols && i < search->n_archives;
+	     i++)
+		load_lean(binary, search->archives[i]);
+	if (binary->symbols)
+		return binary->symbols;
 
 	if (binary->home)
 		load_from_archive(binary, binary->home);

@@ -41,6 +41,7 @@ struct binary {
 struct symbol_search {
 	char *archives[SYMBOL_SEARCH_MAX_ARCHIVES]; /* in the layout of perf's build-id cache */
 	size_t n_archives;
+	bool is_lean; /* spend time to save memory: see symbol_table_load_lean() */
 	bool lines; /* read debug files for source lines and inlined functions */
 	struct debuginfod *debuginfod; /* owned; asked for debug files unless NULL */
 };

@@ -16,6 +16,9 @@
 #define PAGE_BYTES 4096
 /* How many symbols may lie within another before the rest of it goes unnamed. */
 #define MAX_NESTED 32
+/* Fewer strings than this are not worth a descriptor. */
+#define MIN_UNREAD_BYTES (128 * KIB)
+#define NAME_STEP_BYTES 512
 
 struct entry {
 	uint64_t start;
@@ -29,10 +32,20 @@ struct entries {
 	size_t count, capacity;
 };
 
+/* Strings that stay in their file. Two can be in hand, which is what comparing them takes. */
+struct strings_file {
+	int fd;
+	uint64_t offset;
+	struct buffer recent[2];
+	unsigned turn;
+};
+
 struct symbol_table {
 	struct entries named, unnamed;
 	struct entries aliases; /* those that lost, of a kernel only */
 	struct buffer strings;
+	struct strings_file *strings_file; /* instead, or NULL */
+	uint64_t strings_bytes; /* of a symbol file, with a final NUL */
 	Elf64_Phdr *segments;
 	size_t n_segments;
 };
@@ -87,8 +100,29 @@ static const struct entry *entries_find(const struct entries *entries, uint64_t 
 	return NULL;
 }
 
+/* NULL if it cannot be read. */
+static const char *read_name(struct strings_file *file, uint64_t start, uint64_t end)
+{
+	struct buffer *name = &file->recent[file->turn++ % ARRAY_SIZE(file->recent)];
+
+	for (name->size = 0;;) {
+		size_t step = MIN(NAME_STEP_BYTES, end - start - name->size);
+		char *room = buffer_reserve(name, step + 1);
+
+		if (!room ||
+		    file_pread_all(file->fd, room, step, file->offset + start + name->size) < 0)
+			return NULL;
+		room[step] = '\0';
+		if (strlen(room) < NAME_STEP_BYTES)
+			return (const char *)name->data;
+		name->size += step;
+	}
+}
+
 static const char *name_of(const struct symbol_table *table, const struct entry *entry)
 {
+	if (table->strings_file)
+		return read_name(table->strings_file, entry->name, table->strings_bytes - 1);
 	return (const char *)table->strings.data + entry->name;
 }
 
@@ -129,7 +163,8 @@ static bool is_better(const struct symbol_table *table, const struct entry *chal
 
 	if (order != 0)
 		return order > 0;
-	return has_better_name(name_of(table, challenger), name_of(table, holder), demangle);
+	return has_better_name(name_of(table, challenger) ?: "", name_of(table, holder) ?: "",
+			       demangle);
 }
 
 static int drop_aliases(struct symbol_table *table, symbol_demangler *demangle, bool remember)
@@ -155,11 +190,42 @@ static int drop_aliases(struct symbol_table *table, symbol_demangler *demangle, 
 	return 0;
 }
 
-static int read_strings(struct symbol_table *table, int fd, const Elf64_Shdr *section)
+/* Most ranges are those of named functions, and so would never be looked at. */
+static void drop_named_ranges(struct symbol_table *table)
+{
+	struct entries *ranges = &table->unnamed;
+	size_t kept = 0;
+
+	for (size_t i = 0; i < ranges->count; i++) {
+		const struct entry range = ranges->items[i];
+		const struct entry *named =
+			entries_find(&table->named, range.start + range.size - 1);
+
+		if (!named || named->start != range.start)
+			ranges->items[kept++] = range;
+	}
+	ranges->count = kept;
+}
+
+static int leave_strings(struct symbol_table *table, int fd, const Elf64_Shdr *section)
+{
+	struct strings_file *file = table->strings_file = calloc(1, sizeof(*file));
+
+	if (!file)
+		return -ENOMEM;
+	file->offset = section->sh_offset;
+	file->fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+	return file->fd < 0 ? negative_errno() : 0;
+}
+
+static int read_strings(struct symbol_table *table, int fd, const Elf64_Shdr *section, bool is_lean)
 {
 	if (section->sh_size > SYMBOL_FILE_MAX_STRINGS_BYTES)
 		return -EFBIG;
-	buffer_add_zeros(&table->strings, section->sh_size + 1);
+	table->strings_bytes = section->sh_size + 1;
+	if (is_lean && section->sh_size >= MIN_UNREAD_BYTES)
+		return leave_strings(table, fd, section);
+	buffer_add_zeros(&table->strings, table->strings_bytes);
 	if (table->strings.failed)
 		return -ENOMEM;
 	return file_pread_all(fd, table->strings.data, section->sh_size, section->sh_offset);
@@ -181,7 +247,7 @@ static int read_symbols(struct symbol_table *table, const struct elf_file *elf,
 		if (c.overrun)
 			return window.error;
 		code = elf_file_code_segment(elf, symbol.st_value);
-		if (!code || symbol.st_name >= table->strings.size)
+		if (!code || symbol.st_name >= table->strings_bytes)
 			continue;
 		r = entries_add(&table->named,
 				(struct entry){
@@ -216,7 +282,7 @@ static int read_ranges(struct symbol_table *table, int fd, const Elf64_Shdr *sec
 }
 
 /* Takes the segments from elf. */
-static int read_symbol_file(struct symbol_table *table, struct elf_file *elf)
+static int read_symbol_file(struct symbol_table *table, struct elf_file *elf, bool is_lean)
 {
 	const Elf64_Shdr *symbols = elf_file_section_of_type(elf, SHT_SYMTAB) ?:
 					    elf_file_section_of_type(elf, SHT_DYNSYM);
@@ -226,7 +292,7 @@ static int read_symbol_file(struct symbol_table *table, struct elf_file *elf)
 
 	if (!symbols || !strings || !ranges)
 		return -ENOEXEC;
-	r = read_strings(table, elf->fd, strings) ?: read_symbols(table, elf, symbols);
+	r = read_strings(table, elf->fd, strings, is_lean) ?: read_symbols(table, elf, symbols);
 	if (r < 0)
 		return r;
 	table->segments = take_ptr(elf->segments);
@@ -248,11 +314,11 @@ static int read_binary(struct symbol_table *table, const struct elf_file *binary
 		names.debug = &debug;
 	return elf_names_write(&names, &binary->build_id, fd) ?:
 		       elf_file_init(fd, &converted, NULL)    ?:
-								read_symbol_file(table, &converted);
+		       read_symbol_file(table, &converted, false);
 }
 
-int symbol_table_load_elf(int fd, int debug_fd, symbol_demangler *demangle,
-			  struct symbol_table **ret, struct error *err)
+static int load_elf(int fd, int debug_fd, bool is_lean, symbol_demangler *demangle,
+		    struct symbol_table **ret, struct error *err)
 {
 	_cleanup_(symbol_table_freep) struct symbol_table *table = calloc(1, sizeof(*table));
 	_cleanup_(elf_file_done) struct elf_file elf = {};
@@ -263,16 +329,30 @@ int symbol_table_load_elf(int fd, int debug_fd, symbol_demangler *demangle,
 	r = elf_file_init(fd, &elf, err);
 	if (r < 0)
 		return r;
-	r = elf_file_section(&elf, SYMBOL_FILE_RANGES) ? read_symbol_file(table, &elf) :
+	r = elf_file_section(&elf, SYMBOL_FILE_RANGES) ? read_symbol_file(table, &elf, is_lean) :
 							 read_binary(table, &elf, debug_fd);
 	if (r < 0)
 		return error_set(err, r, "cannot read the symbols");
-	if (entries_sort(&table->named) < 0 || entries_sort(&table->unnamed) < 0)
+	if (entries_sort(&table->named) < 0)
 		return error_oom(err);
 	extend_unsized(&table->named, UINT32_MAX);
 	drop_aliases(table, demangle, false);
+	drop_named_ranges(table);
+	if (entries_sort(&table->unnamed) < 0)
+		return error_oom(err);
 	*ret = take_ptr(table);
 	return 0;
+}
+
+int symbol_table_load_elf(int fd, int debug_fd, symbol_demangler *demangle,
+			  struct symbol_table **ret, struct error *err)
+{
+	return load_elf(fd, debug_fd, false, demangle, ret, err);
+}
+
+int symbol_table_load_lean(int fd, symbol_demangler *demangle, struct symbol_table **ret)
+{
+	return load_elf(fd, -1, true, demangle, ret, NULL);
 }
 
 static int add_kernel_symbol(void *context, const struct kernel_symbol *symbol)
@@ -315,6 +395,12 @@ void symbol_table_free(struct symbol_table *table)
 	free(table->unnamed.items);
 	free(table->aliases.items);
 	buffer_done(&table->strings);
+	if (table->strings_file) {
+		closep(&table->strings_file->fd);
+		buffer_done(&table->strings_file->recent[0]);
+		buffer_done(&table->strings_file->recent[1]);
+		free(table->strings_file);
+	}
 	free(table->segments);
 	free(table);
 }

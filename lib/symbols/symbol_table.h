@@ -33,6 +33,11 @@ typedef char *symbol_demangler(const char *name);
  */
 int symbol_table_load_elf(int fd, int debug_fd, symbol_demangler *demangle,
 			  struct symbol_table **ret, struct error *err);
+/*
+ * The same, but a large symbol file's names are read as they are looked up, which takes a quarter
+ * of the memory. The table is for one thread, and a name lasts through one more look-up.
+ */
+int symbol_table_load_lean(int fd, symbol_demangler *demangle, struct symbol_table **ret);
 /* Modules are included, under their bare names. -EPERM if the kernel hid the addresses. */
 int symbol_table_load_kallsyms(const char *path, struct symbol_table **ret, struct error *err);
 /* Accepts NULL. */

@@ -3,6 +3,7 @@
 
 import collections
 import json
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Sequence
 
@@ -13,7 +14,7 @@ from harness.programs import PERFKEEP, run, wait_for
 
 def add_sealed(store: Store, minute: int, samples: Sequence[Taken], **options: Any) -> Path:
     """The samples' seconds count from that minute."""
-    moved = [Taken(**vars(taken) | {"second": 60 * minute + taken.second}) for taken in samples]
+    moved = [replace(taken, second=60 * minute + taken.second) for taken in samples]
     file = store.add(60 * minute, 60 * minute + 60, moved, **options)
     file.chmod(0o440)
     return file

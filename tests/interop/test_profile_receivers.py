@@ -107,6 +107,7 @@ def pyroscope(tmp_path_factory: pytest.TempPathFactory) -> Iterator[str]:
         "usage-stats.enabled": "false",
         "self-profiling.disable-push": "true",
         "symbolizer.enabled": "false",
+        "architecture.storage": "v2",
         "server.http-listen-port": str(http),
         "server.grpc-listen-port": str(grpc),
         "memberlist.bind-port": str(gossip),
@@ -154,27 +155,18 @@ def flame_graph(url: str, profile_type: str, selector: str) -> collections.Count
     return +stacks
 
 
-def await_graph(url: str, profile_type: str, selector: str, total: int) -> collections.Counter[str]:
-    """Pyroscope answers a request before it has indexed the profiles."""
-
-    def whole() -> collections.Counter[str] | None:
-        stacks = flame_graph(url, profile_type, selector)
-        return stacks if stacks.total() >= total else None
-
-    return wait_for(whole, f"a flame graph of {total} in {profile_type}")
-
-
 @pytest.mark.parametrize("kind", CPU_TYPES)
 def test_pyroscope_draws_what_top_shows(recorded: Path, pyroscope: str, kind: str) -> None:
-    figures = fresh_export(recorded, kind, pyroscope, f"label = via={kind}")
+    # Until it has compacted them, Pyroscope finds profiles only by their service.
+    figures = fresh_export(recorded, kind, pyroscope, f"label = service.name=all-{kind}")
     assert (figures["refused_requests"], figures["sent_segments"]) == (0, 3)
-    (cpu_type, unit), selector = CPU_TYPES[kind], f'{{via="{kind}"}}'
-    stacks = await_graph(pyroscope, cpu_type, selector, total_period(recorded, "cpu-clock") // CPU_PERIOD_NS * unit)
+    (cpu_type, unit), selector = CPU_TYPES[kind], f'{{service_name="all-{kind}"}}'
+    stacks = flame_graph(pyroscope, cpu_type, selector)
     samples = collections.Counter({stack: value // unit for stack, value in stacks.items()})
     assert_equals_top(samples, recorded, "--event", "cpu-clock")
     faults = total_period(recorded, "page-faults")
     fault_type = "page_faults:page_faults:count:page_faults:count"
-    assert await_graph(pyroscope, fault_type, selector, faults).total() == faults
+    assert flame_graph(pyroscope, fault_type, selector).total() == faults
 
 
 @pytest.mark.parametrize("kind", CPU_TYPES)
@@ -188,4 +180,4 @@ def test_pyroscope_refuses_the_old_and_takes_the_rest(
     figures = fresh_export(store.path, kind, pyroscope, "backfill = all", "min-backoff = 1h")
     assert figures["refused_samples"] == 2 and "ingestion window" in figures["last_error"]
     selector = f'{{service_name="{kind}"}}'
-    assert await_graph(pyroscope, OFF_CPU_TYPES[kind], selector, 705) == {"main;wait": 705}
+    assert flame_graph(pyroscope, OFF_CPU_TYPES[kind], selector) == {"main;wait": 705}

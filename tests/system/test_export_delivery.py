@@ -55,7 +55,9 @@ def test_retry_after_is_obeyed(store: Store, receiver: Receiver, as_date: bool) 
     def delay() -> str:
         return email.utils.formatdate(time.time() + 2, usegmt=True) if as_date else "1"
 
-    receiver.rule = lambda _: OK if receiver.requests else Answer(429, b"", {"Retry-After": delay()})
+    receiver.rule = (
+        lambda _: OK if receiver.requests else Answer(429, b"", {"Retry-After": delay()})
+    )
     export_all(store.path, receiver.section())
     first, second = receiver.requests
     assert second.arrived - first.arrived >= 1
@@ -108,7 +110,9 @@ def test_status_shows_the_backlog_and_the_error(store: Store, receiver: Receiver
             export = json.loads(daemon("status", "--json").stdout)["export"]
             (fleet,) = export["destinations"]
             assert export["running"] and fleet["backlog_segments"] == 3
-            assert fleet["backlog_bytes"] == sum(s.stat().st_size for s in daemon.segments("default"))
+            assert fleet["backlog_bytes"] == sum(
+                s.stat().st_size for s in daemon.segments("default")
+            )
             text = daemon("status").stdout
         for words in "export fleet: failing", "(segments: 3)", "HTTP 401: no [2J entry", "remedy":
             assert words in text
@@ -117,7 +121,12 @@ def test_status_shows_the_backlog_and_the_error(store: Store, receiver: Receiver
 
 @pytest.mark.parametrize(
     "kind, status, is_retried",
-    [("otlp", 400, False), ("pyroscope", 400, False), ("otlp", 500, False), ("pyroscope", 500, True)],
+    [
+        ("otlp", 400, False),
+        ("pyroscope", 400, False),
+        ("otlp", 500, False),
+        ("pyroscope", 500, True),
+    ],
 )
 def test_a_refusal_is_counted_and_passed_over(
     store: Store, receiver: Receiver, kind: str, status: int, is_retried: bool

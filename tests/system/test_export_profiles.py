@@ -13,7 +13,7 @@ from harness.exportd import running_exportd
 from harness.exporting import add_sealed, assert_equals_top, export_all
 from harness.made_up import NS, Store, Taken, steady, wall_ns
 from harness.profiles import PATHS, totals, unpacked_size
-from harness.programs import PIPES, Workload, background, gated_shell, wait_for
+from harness.programs import PIPES, Workload, background, gated_shell, run, wait_for
 from harness.receiver import Receiver
 
 both_protocols = pytest.mark.parametrize("kind", ["otlp", "pyroscope"])
@@ -153,6 +153,25 @@ def test_a_live_session_arrives_as_top_shows_it(
         exportd.catch_up()
     assert_equals_top(receiver.samples, daemon.store)
     assert any("main;" in stack and "function_" in stack for stack in receiver.samples)
+
+
+@pytest.mark.root
+def test_a_large_table_of_names_is_read_from_its_file(tmp_path: Path, daemon: Daemon, receiver: Receiver) -> None:
+    """With names around the size of one read, and aliases to choose from."""
+    hot = ["f" * length for length in (1, 511, 512, 513, 1024, 3000)]
+    loop = "{ for (volatile long i = 0; i < 30000000; i++); }"
+    lines = [f"void {'cold' * 50}{i}(void) {{}}" for i in range(1000)]
+    lines += [f"void {name}(void) {loop}" for name in hot]
+    lines += [f'void _{name}(void) __attribute__((alias("{name}")));' for name in hot]
+    lines += [f"int main(void) {{ {'();'.join(hot)}(); }}"]
+    run("gcc", "-xc", "-", "-o", tmp_path / "program", input="\n".join(lines))
+    with gated_shell(str(tmp_path / "program")) as (pid, go):
+        daemon("start", "work", "-F", 2000, "-p", pid)
+        go()
+        daemon("stop", "work")
+    export_all(daemon.store, receiver.section())
+    assert_equals_top(receiver.samples, daemon.store)
+    assert set(hot) <= {stack.rpartition(";")[2] for stack in receiver.samples}
 
 
 @pytest.mark.root

@@ -65,11 +65,12 @@ def keys(tmp_path_factory: pytest.TempPathFactory) -> Path:
     directory = tmp_path_factory.mktemp("keys")
     new = "openssl req -x509 -noenc -newkey ec -pkeyopt ec_paramgen_curve:P-256".split()
     signed = ["-CA", "ca.pem", "-CAkey", "ca.key", "-addext"]
-    for name, more in {
+    extensions: dict[str, list[str]] = {
         "ca": [],
         "server": [*signed, "subjectAltName=IP:127.0.0.1"],
         "client": [*signed, "subjectAltName=DNS:client.invalid"],
-    }.items():
+    }
+    for name, more in extensions.items():
         files = ["-keyout", f"{name}.key", "-out", f"{name}.pem"]
         run(*new, "-subj", f"/CN={name}", *files, *more, cwd=directory)
     return directory
@@ -160,7 +161,9 @@ def test_a_token_is_read_anew(store: Path, receiver: Receiver, tmp_path: Path) -
     assert not any("X-Evil" in request.headers for request in receiver.requests)
 
 
-def test_a_redirect_takes_no_secret_elsewhere(store: Path, receiver: Receiver, secret: Path) -> None:
+def test_a_redirect_takes_no_secret_elsewhere(
+    store: Path, receiver: Receiver, secret: Path
+) -> None:
     with running_receiver() as elsewhere:
         receiver.script = [Answer(s, b"", {"Location": elsewhere.url}) for s in (302, 307, 308)]
         export_all(store, receiver.section("otlp", f"token-file = {secret}"))
