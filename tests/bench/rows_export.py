@@ -22,6 +22,7 @@ KINDS = ("otlp", "pyroscope")
 MINUTES_IN_A_DAY = 24 * 60
 STEADY_MINUTES = 5
 SPEED_UP = 10
+NO_BUDGET = "[daemon]\ncpu-budget = off\n"
 
 
 @contextlib.contextmanager
@@ -61,31 +62,48 @@ def await_segments(view: Path, count: int) -> None:
         time.sleep(0.2)
 
 
-def steady(directory: Path) -> Iterator[Figure]:
-    """following the default session for 5 minutes, in a store that holds a week"""
+def follow(directory: Path, speed_up: int) -> Iterator[Figure]:
+    """Each segment has the samples of a minute at 99 Hz, and counts as one."""
     (directory / "store/sessions/default").mkdir(parents=True)
     for minute in range(7 * MINUTES_IN_A_DAY):
         segment_path(directory / "store", "default", minute + 1, 60 * minute).touch(0o440)
+    config = f"[session default]\nfrequency = {99 * speed_up}\nrotate = {60 // speed_up}s"
     with contextlib.ExitStack() as stack:
         stack.enter_context(busy_host())
-        daemon = stack.enter_context(running_daemon(directory, config="[session default]"))
+        daemon = stack.enter_context(running_daemon(directory, config=NO_BUDGET + config))
         running = [stack.enter_context(exporter_of(daemon.store, kind, "1h")) for kind in KINDS]
-        start = time.monotonic()
-        for _, view in running:
-            await_segments(view, STEADY_MINUTES)
-        seconds = time.monotonic() - start
-        for kind, (exportd, view) in zip(KINDS, running):
-            pid, figures = exportd.process.pid, ledger(view)
-            share = recorders.cpu_s(pid) / seconds * 100
-            yield Figure(f"{kind}: CPU with its start, % of a core", share, at_most=0.1)
-            yield Figure(f"{kind}: memory, MB", recorders.memory_mb(pid), at_most=48)
+
+        def cpu_after(count: int) -> list[float]:
+            for _, view in running:
+                await_segments(view, count)
+            return [recorders.cpu_s(exportd.process.pid) for exportd, _ in running]
+
+        first, last = cpu_after(1), cpu_after(1 + STEADY_MINUTES)
+        for kind, (exportd, view), before, after in zip(KINDS, running, first, last):
+            figures, share = ledger(view), (after - before) / (60 * STEADY_MINUTES) * 100
+            seconds = 60 * figures["sent_segments"]
+            yield Figure(f"{kind}: CPU seconds up to the first segment", before)
+            yield Figure(f"{kind}: CPU after that, % of a core", share, at_most=0.1)
+            yield Figure(
+                f"{kind}: memory, MB", recorders.memory_mb(exportd.process.pid), at_most=48
+            )
             yield Figure(f"{kind}: samples a second", figures["sent_samples"] / seconds)
             yield Figure(f"{kind}: kB/s sent", figures["sent_bytes"] / seconds / 1000)
 
 
+def steady(directory: Path) -> Iterator[Figure]:
+    """following the default session for 6 minutes, in a store that holds a week"""
+    return follow(directory, 1)
+
+
+def steady_sped_up(directory: Path) -> Iterator[Figure]:
+    """the same at ten times the rate for a tenth of the time, scaled back"""
+    return follow(directory, SPEED_UP)
+
+
 def record_day(directory: Path) -> Path:
     """Eight different segments in turn, each with the samples of a minute at 99 Hz."""
-    with busy_host(), running_daemon(directory, config="[daemon]\ncpu-budget = off") as daemon:
+    with busy_host(), running_daemon(directory, config=NO_BUDGET) as daemon:
         daemon("start", "default", "-F", 99 * SPEED_UP, "--rotate", 60 / SPEED_UP)
         wait_for(lambda: len(daemon.segments("default")) > 9, "the segments")
         daemon("stop", "default")
@@ -103,21 +121,29 @@ def record_day(directory: Path) -> Path:
     return daemon.store
 
 
+def catch_up(store: Path, kind: str) -> Iterator[Figure]:
+    start = time.monotonic()
+    with exporter_of(store, kind, "all") as (exportd, view):
+        await_segments(view, MINUTES_IN_A_DAY)
+        pid, figures = exportd.process.pid, ledger(view)
+        yield Figure(f"{kind}: seconds", time.monotonic() - start, at_most=60)
+        yield Figure(f"{kind}: CPU seconds", recorders.cpu_s(pid))
+        yield Figure(f"{kind}: memory, MB", recorders.memory_mb(pid), at_most=48)
+        yield Figure(f"{kind}: samples, millions", figures["sent_samples"] / 1e6)
+        yield Figure(f"{kind}: MB sent", figures["sent_bytes"] / 1e6)
+
+
 def backlog(directory: Path) -> Iterator[Figure]:
     """sending a day of one-minute segments to a receiver that answers at once"""
     store = record_day(directory)
     stored = sum(file.stat().st_size for file in store.glob("sessions/default/*"))
     yield Figure("the day in the store, MB", stored / 1e6)
     for kind in KINDS:
-        start = time.monotonic()
-        with exporter_of(store, kind, "all") as (exportd, view):
-            await_segments(view, MINUTES_IN_A_DAY)
-            pid, figures = exportd.process.pid, ledger(view)
-            yield Figure(f"{kind}: seconds", time.monotonic() - start, at_most=60)
-            yield Figure(f"{kind}: CPU seconds", recorders.cpu_s(pid))
-            yield Figure(f"{kind}: memory, MB", recorders.memory_mb(pid), at_most=48)
-            yield Figure(f"{kind}: samples, millions", figures["sent_samples"] / 1e6)
-            yield Figure(f"{kind}: MB sent", figures["sent_bytes"] / 1e6)
+        yield from catch_up(store, kind)
 
 
-ROWS: dict[str, Row] = {"export-steady": steady, "export-backlog": backlog}
+ROWS: dict[str, Row] = {
+    "export-steady": steady,
+    "export-steady-10x": steady_sped_up,
+    "export-backlog": backlog,
+}

@@ -156,7 +156,9 @@ def test_a_live_session_arrives_as_top_shows_it(
 
 
 @pytest.mark.root
-def test_a_large_table_of_names_is_read_from_its_file(tmp_path: Path, daemon: Daemon, receiver: Receiver) -> None:
+def test_a_large_table_of_names_is_read_from_its_file(
+    tmp_path: Path, daemon: Daemon, receiver: Receiver
+) -> None:
     """With names around the size of one read, and aliases to choose from."""
     hot = ["f" * length for length in (1, 511, 512, 513, 1024, 3000)]
     loop = "{ for (volatile long i = 0; i < 30000000; i++); }"
