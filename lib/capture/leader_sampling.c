@@ -101,25 +101,18 @@ static struct history *get_history(struct leader_sampling *s, uint32_t tid)
 /* It is 0 without the memory to note the value, and the next sample then covers both. */
 static uint64_t take_increase(struct history *h, const struct member_value *now)
 {
-	size_t low = 0, high = h->count;
+	size_t place = array_count_up_to(h->values, h->count, id, now->id);
 	uint64_t before = 0;
 
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-
-		if (h->values[middle].id < now->id)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	if (low < h->count && h->values[low].id == now->id) {
-		before = h->values[low].value;
+	if (place > 0 && h->values[place - 1].id == now->id) {
+		before = h->values[--place].value;
 	} else {
 		if (array_reserve(h->values, h->capacity, h->count + 1) < 0)
 			return 0;
-		memmove(&h->values[low + 1], &h->values[low], (h->count++ - low) * sizeof(*now));
+		memmove(&h->values[place + 1], &h->values[place],
+			(h->count++ - place) * sizeof(*now));
 	}
-	h->values[low] = *now;
+	h->values[place] = *now;
 	/* A new thread may have the id of one whose exit was missed. */
 	return now->value - (now->value >= before ? before : 0);
 }

@@ -6,6 +6,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/array.h"
+
 struct mapped_file;
 
 struct mapping {
@@ -34,17 +36,7 @@ void address_space_done(struct address_space *space);
 /* The number of mappings that end at or before the address. */
 static inline size_t address_space_rank(const struct address_space *space, uint64_t address)
 {
-	size_t low = 0, high = space->count;
-
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-
-		if (space->mappings[middle].end <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return array_count_up_to(space->mappings, space->count, end, address);
 }
 
 /* Valid until the space changes, or NULL. */

@@ -19,17 +19,7 @@
 /* The number of regions that start at or before the address. */
 static size_t rank(const struct kernel_regions *regions, uint64_t address)
 {
-	size_t low = 0, high = regions->count;
-
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-
-		if (regions->items[middle].range.start <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return array_count_up_to(regions->items, regions->count, range.start, address);
 }
 
 struct kernel_region *kernel_regions_find(const struct kernel_regions *regions, uint64_t address)

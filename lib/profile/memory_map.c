@@ -48,17 +48,7 @@ static int make_private(struct memory_map **map, uint64_t *last_version)
 
 static size_t first_ending_after(const struct memory_map *map, uint64_t address)
 {
-	size_t low = 0, high = map->count;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (map->regions[middle].end > address)
-			high = middle;
-		else
-			low = middle + 1;
-	}
-	return low;
+	return array_count_up_to(map->regions, map->count, end, address);
 }
 
 static int overlay(struct memory_map *map, const struct mapped_code *code, uint64_t *last_version)

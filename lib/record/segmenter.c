@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "base/file.h"
+#include "base/identity.h"
 #include "base/text.h"
 #include "capture/perf_clock.h"
 #include "capture/records.h"
@@ -20,10 +20,10 @@
 
 int segmenter_init(struct segmenter *s, const struct segmenter_config *config)
 {
-	char boot_id[sizeof(s->info.boot_id) + 1] = ""; /* and its newline */
+	char boot_id[BOOT_ID_SIZE] = "";
 
 	*s = (struct segmenter){ .config = *config, .wall_offset_ns = perf_clock_wall_offset_ns() };
-	file_read_value(AT_FDCWD, "/proc/sys/kernel/random/boot_id", boot_id, sizeof(boot_id));
+	boot_id_read(boot_id);
 	memcpy(s->info.boot_id, boot_id, sizeof(s->info.boot_id) - 1);
 	feature_set_host(&s->features);
 	/* These are made once, so no later segment would fare better. */

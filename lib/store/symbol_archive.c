@@ -243,7 +243,6 @@ int symbol_archive_put(struct symbol_archive *archive, const struct generated_na
 		r = archive_stamp_write(fd, &stamp);
 	if (r == 0 && (is_new || names->replace))
 		r = write_generated(fd, file_name_for(archive, names), names);
-
 	if (r < 0)
 		return error_set(err, r, "cannot keep the names of %s in %s", names->path,
 				 archive->directory);
