@@ -17,6 +17,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
@@ -41,22 +42,34 @@ static struct log {
 } * shared_log;
 static size_t log_capacity;
 static char *chosen;
-static uintptr_t program_base, program_end;
+static struct image {
+	uintptr_t base, size;
+} program, linker;
 static struct place {
 	uint64_t hash;
 	unsigned n_calls;
 } places[MAX_PLACES];
 static __thread bool is_inside __attribute__((tls_model("initial-exec")));
 
-static int note_program(struct dl_phdr_info *program, size_t size, void *context)
+static bool lies_in(const struct image *image, const void *address)
 {
+	return (uintptr_t)address - image->base < image->size;
+}
+
+/* The program comes first. */
+static int note_image(struct dl_phdr_info *info, size_t size, void *context)
+{
+	struct image image = { .base = info->dlpi_addr };
+
 	(void)size, (void)context;
-	program_base = program->dlpi_addr;
-	for (int i = 0; i < program->dlpi_phnum; i++)
-		if (program->dlpi_phdr[i].p_type == PT_LOAD)
-			program_end = program_base + program->dlpi_phdr[i].p_vaddr +
-				      program->dlpi_phdr[i].p_memsz;
-	return 1;
+	for (int i = 0; i < info->dlpi_phnum; i++)
+		if (info->dlpi_phdr[i].p_type == PT_LOAD)
+			image.size = info->dlpi_phdr[i].p_vaddr + info->dlpi_phdr[i].p_memsz;
+	if (program.size == 0)
+		program = image;
+	else if (image.base == getauxval(AT_BASE))
+		linker = image;
+	return 0;
 }
 
 __attribute__((constructor)) static void arm(void)
@@ -68,7 +81,7 @@ __attribute__((constructor)) static void arm(void)
 	if (size < 0)
 		abort();
 	backtrace(&first_use_allocates, 1);
-	dl_iterate_phdr(note_program, NULL);
+	dl_iterate_phdr(note_image, NULL);
 	chosen = getenv("FAIL_ONE");
 	unsetenv("LD_PRELOAD");
 	log_capacity = size - sizeof(*shared_log);
@@ -84,10 +97,9 @@ static int describe(const char *function, const void *caller, char *line)
 	int length = sprintf(line, "%s %zx", function, (uintptr_t)caller % 4096);
 
 	for (int i = 0; i < n_frames && n_own < OWN_FRAMES; i++) {
-		uintptr_t address = (uintptr_t)frames[i];
-
-		if (address >= program_base && address < program_end) {
-			length += sprintf(line + length, " %zx", address - program_base - 1);
+		if (lies_in(&program, frames[i])) {
+			length += sprintf(line + length, " %zx",
+					  (uintptr_t)frames[i] - program.base - 1);
 			n_own++;
 		}
 	}
@@ -141,18 +153,20 @@ static bool should_fail(const char *function, const void *caller, unsigned max_c
 
 #define FAILS(max_calls) should_fail(__func__, __builtin_return_address(0), max_calls)
 
-#define ALLOCATOR(type, name, failure, parameters, ...) \
-	type name parameters                            \
-	{                                               \
-		bool was_inside = is_inside;            \
-		type result;                            \
-                                                        \
-		if (FAILS(1))                           \
-			return errno = ENOMEM, failure; \
-		is_inside = true;                       \
-		result = NEXT(name)(__VA_ARGS__);       \
-		is_inside = was_inside;                 \
-		return result;                          \
+/* The first is a tail call, so that LeakSanitizer sees what is the dynamic linker's to keep. */
+#define ALLOCATOR(type, name, failure, parameters, ...)                                        \
+	type name parameters                                                                   \
+	{                                                                                      \
+		type result;                                                                   \
+                                                                                               \
+		if (!shared_log || is_inside || lies_in(&linker, __builtin_return_address(0))) \
+			return NEXT(name)(__VA_ARGS__);                                        \
+		if (FAILS(1))                                                                  \
+			return errno = ENOMEM, failure;                                        \
+		is_inside = true;                                                              \
+		result = NEXT(name)(__VA_ARGS__);                                              \
+		is_inside = false;                                                             \
+		return result;                                                                 \
 	}
 
 #define DISK_CALL(type, name, applies, code, parameters, ...)                              \
