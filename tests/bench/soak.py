@@ -7,13 +7,12 @@ import itertools
 import os
 import re
 import signal
-import statistics
 import sys
 import tempfile
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Callable, Iterator
+from typing import Iterator
 
 from bench.figures import Figure
 from harness.bucket import Bucket, running_bucket, s3_section
@@ -143,15 +142,11 @@ class Gauge:
         return f"{self.name}: {'; '.join(latest)}"
 
     def figures(self) -> Iterator[Figure]:
-        """The last third of the readings against the first."""
-        rules: dict[str, tuple[Callable[[list[int]], float], int]] = {
-            "memory, KiB": (statistics.median, MAX_GROWTH_KIB),
-            "descriptors": (min, 0),
-        }
-        for what, (level, limit) in rules.items():
+        """The least of the last third against that of the first: work ebbs, and a leak stays."""
+        for what, limit in ("memory, KiB", MAX_GROWTH_KIB), ("descriptors", 0):
             values = self.readings[what]
             third = max(len(values) // 3, min(len(values) // 2, CYCLE_S))
-            earlier, later = level(values[:third]), level(values[-third:])
+            earlier, later = min(values[:third]), min(values[-third:])
             yield Figure(f"{self.name} {what}", later)
             yield Figure(f"{self.name} {what}: growth", later - earlier, at_most=limit)
 
