@@ -285,6 +285,13 @@ def test_what_a_page_mentions_exists(page: Path) -> None:
         assert anchor in [re.sub(r"[^\w-]", "", h.lower().replace(" ", "-")) for h in headings]
 
 
+@pytest.mark.root
+def test_the_protocol_has_every_member_of_the_status(installed: Terminal) -> None:
+    status = installed.host.status()
+    members = {*status["daemon"], *status["store"], *status["sessions"][0]}
+    assert not members - set(re.findall(r"`(\w+)`", (SOURCE / "docs/protocol.md").read_text()))
+
+
 def test_the_readme_lists_every_page() -> None:
     listed = set(re.findall(r"(?m)^\| \[.*?\]\(docs/(.*?)\)", (SOURCE / "README.md").read_text()))
     assert listed == {page.name for page in SOURCE.glob("docs/*.md")}
