@@ -75,10 +75,12 @@ def modes(directory: Path) -> Iterator[Figure]:
     threads = compile_workload("many_threads", directory / "threads")
     with background(threads, 20000, **PIPES) as crowd:
         assert crowd.stdout and crowd.stdout.readline()
-        for scope in ("-a", f"-p {crowd.pid}"):
-            argv = [*f"{clock} {fp} {scope}".split(), "-o", directory / "out", *SLEEP]
-            ours, perfs = (cpu_ms(*tool, *argv) for tool in RECORDERS)
-            yield Figure(f"{scope[:2]} with 20,000 threads: ms", ours, perfs)
+        argv = [*clock.split(), *fp.split(), "-o", directory / "out"]
+        ours, perfs = (cpu_ms(*tool, *argv, "-a", *SLEEP) for tool in RECORDERS)
+        yield Figure("-a with 20,000 threads: ms", ours, perfs)
+        # perf would need a "ulimit -n" of more than all threads times all CPUs.
+        ours = cpu_ms(*RECORDERS[0], *argv, "-p", crowd.pid, *SLEEP)
+        yield Figure("-p with 20,000 threads: ms", ours)
 
 
 def record_minutes(daemon: Daemon) -> list[bytes]:

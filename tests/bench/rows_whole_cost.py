@@ -17,7 +17,6 @@ from bench.figures import Figure, Row
 from harness.programs import FRAME_POINTERS, PIPES, background, compile_workload, gated_shell
 
 CPU = max(os.sched_getaffinity(0))
-TURNS = 2
 WARM_UP_S, MEASURED_S = 1, ebpf_profiler.REPORT_INTERVAL_S
 JITTER_NS = 10_000
 
@@ -102,12 +101,13 @@ def samplers(directory: Path, frequency: int) -> dict[str, Sampler]:
     }
 
 
-def whole_cost(directory: Path, frequency: int) -> Iterator[Figure]:
+def whole_cost(directory: Path, frequency: int, n_turns: int, with_fp: bool) -> Iterator[Figure]:
     plain = compile_workload("interruptions", directory / "interruptions")
     framed = compile_workload("interruptions", directory / "framed", *FRAME_POINTERS)
-    chosen = samplers(directory, frequency)
+    every = samplers(directory, frequency)
+    chosen = {name: every[name] for name in every if with_fp or not name.endswith("fp")}
     turns: dict[str, list[Cost]] = {name: [] for name in chosen}
-    for _ in range(TURNS):
+    for _ in range(n_turns):
         for name, sampler in chosen.items():
             load = framed if name.endswith("fp") else plain
             turns[name].append(take_turn(directory, load, frequency, sampler))
@@ -124,7 +124,8 @@ def whole_cost(directory: Path, frequency: int) -> Iterator[Figure]:
     best = min(("perf", "eBPF"), key=lambda name: added.get(name, float("inf")))
     what = "added to the bare timer, us"
     yield Figure(what, added["perfkeep"], added[best], max_ratio=1 / 2, peer=best)
-    yield Figure(f"fp: {what}", added["perfkeep fp"], added["perf fp"])
+    if with_fp:
+        yield Figure(f"fp: {what}", added["perfkeep fp"], added["perf fp"])
     if "eBPF" in costs:
         ours, theirs = (costs[name].memory_mb for name in ("perfkeep", "eBPF"))
         yield Figure("memory, MB", ours, theirs, max_ratio=1 / 5, peer="eBPF")
@@ -132,12 +133,13 @@ def whole_cost(directory: Path, frequency: int) -> Iterator[Figure]:
 
 def at_99_hz(directory: Path) -> Iterator[Figure]:
     """a sample's whole cost at 99 Hz; the eBPF profiler's too, if $PERFKEEP_EBPF_PROFILER is set"""
-    return whole_cost(directory, 99)
+    # Without stack copies, perf would leave all of a turn's samples in its ring.
+    return whole_cost(directory, 99, n_turns=3, with_fp=False)
 
 
 def at_899_hz(directory: Path) -> Iterator[Figure]:
     """the same at 899 Hz, whose period is like that of no tick"""
-    return whole_cost(directory, 899)
+    return whole_cost(directory, 899, n_turns=2, with_fp=True)
 
 
 ROWS: dict[str, Row] = {"whole-cost": at_99_hz, "whole-cost-899hz": at_899_hz}
