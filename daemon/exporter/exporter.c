@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "exporter.h"
 
+#include <malloc.h>
 #include <sys/eventfd.h>
 #include <systemd/sd-daemon.h>
 
@@ -112,6 +113,7 @@ static void keep_up(void *context)
 {
 	struct exporter *exporter = context;
 
+	malloc_trim(0); /* requests and reloads leave holes in the heap */
 	serve_metrics(exporter, NULL);
 	if (!roster_is_lost(exporter->roster_fd))
 		return;

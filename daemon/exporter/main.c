@@ -44,6 +44,7 @@ int main(int argc, char **argv)
 	/* Left to itself, malloc soon keeps all large blocks that were freed. */
 	mallopt(M_MMAP_THRESHOLD, 2 * MIB);
 	mallopt(M_TRIM_THRESHOLD, 4 * MIB);
+	mallopt(M_ARENA_MAX, 1); /* malloc_trim() leaves the top of any other */
 
 	if (curl_global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK)
 		r = error_say(&err, -EIO, "cannot set up libcurl");

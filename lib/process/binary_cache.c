@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "process/binary_cache.h"
 
+#include <malloc.h>
+
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/error.h"
@@ -203,10 +205,12 @@ void binary_cache_trim(struct binary_cache *cache)
 {
 	struct binary *binary, *next;
 	size_t n_unreferenced = 0;
+	bool frees_tables = false;
 
 	HASH_ITER(hh, cache->binaries, binary, next) {
 		bool idle = cache->now_ns - binary->used_ns > IDLE_LIFE_NS;
 
+		frees_tables |= idle && binary->table;
 		if (binary->refs == 0 &&
 		    (idle || binary->state == BINARY_UNREAD || ++n_unreferenced > MAX_UNREFERENCED))
 			forget(cache, binary);
@@ -215,6 +219,9 @@ void binary_cache_trim(struct binary_cache *cache)
 			drop_table(binary);
 	}
 	evict_tables(cache, 0);
+	/* Small tables leave holes in the heap, which would stay resident. */
+	if (frees_tables)
+		malloc_trim(0);
 }
 
 void binary_cache_done(struct binary_cache *cache)

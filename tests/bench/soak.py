@@ -155,7 +155,7 @@ def disturb(second: int, daemon: Daemon, exportd: Exportd, shell_pid: int) -> No
     if second % 10 == 5:
         daemon.config.write_text(recorder_config(shell_pid, second // 10))
         daemon("reload")
-    if second % 20 == 7:
+    if second % CYCLE_S == 47:
         exportd.process.send_signal(signal.SIGHUP)
     if second % 20 == 13:
         exportd.scrape()
