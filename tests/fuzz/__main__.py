@@ -18,8 +18,8 @@ from harness.programs import BUILD, run
 FUZZ_BUILD = BUILD.with_name("build-fuzz")
 KEPT = FUZZ_BUILD / "inputs"
 LIMITS = ["-timeout=20", "-malloc_limit_mb=256"]
-# The defaults for these depend on the clock.
-REPEATABLE = ["-seed=1", "-reload=0"]
+# What a program compares would guide the mutations, and json-c's hashes are seeded at random.
+REPEATABLE = ["-seed=1", "-reload=0", "-use_cmp=0", "-use_memmem=0"]
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,7 @@ def fuzz(target: Target, scratch: Path, seconds: int | None) -> bool:
     else:
         options += [f"-runs={target.short_runs}", *REPEATABLE]
 
-    # Compared addresses guide the mutations, so they must not be random.
+    # Some tables are hashed by address.
     program = ["setarch", "--addr-no-randomize", FUZZ_BUILD / "tests/fuzz" / target.name]
     began = time.monotonic()
     with tempfile.TemporaryDirectory(dir=scratch) as empty:

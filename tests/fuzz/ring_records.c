@@ -198,7 +198,7 @@ static void wake(struct rig *rig)
 	rig->now_ns += 4 * NS_PER_SEC;
 	pipeline_wake(p, rig->now_ns);
 	ring_merge_sweep(rig->merge, &sink);
-	/* Files load between one wake-up and the next, so that each run takes the same course. */
+	/* Files load between one wake-up and the next. */
 	while (work_queue_pending(p->context.files.binaries.loaders)) {
 		assert(work_queue_settle(p->context.files.binaries.loaders, PATIENCE_NS));
 		pipeline_wake(p, rig->now_ns);
