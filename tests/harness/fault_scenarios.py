@@ -131,7 +131,7 @@ def record(io: str, trial: Trial) -> None:
     )
     assert result.returncode == 0 or "perfkeep" in result.stderr
     assert b"earlier" in [file.read_bytes() for file in trial.directory.glob("perf.data*")]
-    stored = 0 if output.read_bytes() == b"earlier" else Perf().count(output)
+    stored = Perf().count(output) if output.exists() and output.read_bytes() != b"earlier" else 0
     summary = re.search(r"(\d+) samples, (\d+) lost", result.stderr)
     said, lost = map(int, summary.groups()) if summary else (0, 0)
     # After a failed sync, what is counted as lost may still be read from memory.
