@@ -28,7 +28,7 @@ PKG_CHECK_MODULES([DEPS], [
 	zlib
 ])
 # These are for perfkeep-exportd alone.
-PKG_CHECK_MODULES([HTTP], [libcurl >= 7.85 libmicrohttpd])
+PKG_CHECK_MODULES([HTTP], [libcrypto >= 3.0 libcurl >= 7.87 libmicrohttpd])
 # libpfm4 is loaded only when a name needs it, so its header is enough.
 AC_CHECK_HEADER([perfmon/pfmlib.h], [], [AC_MSG_ERROR([the headers of libpfm4 are missing])])
 AC_SEARCH_LIBS([cplus_demangle], [iberty], [], [AC_MSG_ERROR([libiberty is missing])])

@@ -31,6 +31,7 @@ static int deliver(void *courier, const struct parcel *parcel, struct error *err
 	const struct unsent_segment *segment = parcel->segment;
 	const struct segment_info *info;
 	struct bucket_host host;
+	struct bucket_key key;
 	int r = find_host(courier, &host, err);
 
 	if (r < 0)
@@ -38,14 +39,12 @@ static int deliver(void *courier, const struct parcel *parcel, struct error *err
 	r = perfdata_input_new(parcel->fd, &input, err);
 	if (r < 0) {
 		error_prefix(err, "%s", parcel->path);
-		return r == -ENOMEM ? r : -EBADMSG;
+		return r == -ENOMEM || r == -EIO ? r : -EBADMSG;
 	}
 	info = &perfdata_input_summary(input)->info;
-	r = s3_symbols_send(courier, &host, info, err) ?:
-							 s3_bucket_put(
-								 courier,
-								 bucket_segment_key(&host, segment->session.text, &segment->name).text,
-								 parcel->fd, err);
+	key = bucket_segment_key(&host, segment->session.text, &segment->name);
+	r = s3_symbols_send(courier, &host, info, err);
+	r = r ?: s3_bucket_put(courier, key.text, parcel->fd, err);
 	if (r < 0)
 		return r;
 	courier_count(courier, r > 0 ? EXPORT_SENT_SAMPLES : EXPORT_REFUSED_SAMPLES, info->samples);

@@ -1,13 +1,25 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "s3_bucket.h"
 
+#include <openssl/evp.h>
 #include <sys/stat.h>
 
+#include "base/file.h"
 #include "base/text.h"
 
 #define LOWER_CASE_AND_DIGITS "abcdefghijklmnopqrstuvwxyz0123456789"
 #define UNRESERVED LOWER_CASE_AND_DIGITS "ABCDEFGHIJKLMNOPQRSTUVWXYZ-._~"
 #define REGION_MAX 63 /* libcurl takes no more */
+
+struct upload {
+	const struct section *section;
+	const char *key;
+	int fd;
+	uint64_t size_bytes;
+};
+
+DEFINE_CLEANUP(EVP_MD *, EVP_MD_free)
+DEFINE_CLEANUP(EVP_MD_CTX *, EVP_MD_CTX_free)
 
 int s3_check_region(const char *value, struct error *err)
 {
@@ -51,9 +63,31 @@ enum verdict s3_bucket_judge(const struct http_response *response, enum verdict 
 	return VERDICT_RETRY;
 }
 
-static int sign(void *context, struct http_client *client, struct error *err)
+/* MD5 is the one checksum that every S3 server knows. It is no secret's guard, so FIPS is moot. */
+static int add_checksum(const struct upload *upload, struct http_client *client, struct error *err)
 {
-	const struct section *section = courier_section(context);
+	_cleanup_(EVP_MD_freep) EVP_MD *md5 = EVP_MD_fetch(NULL, "MD5", "-fips");
+	_cleanup_(EVP_MD_CTX_freep) EVP_MD_CTX *state = EVP_MD_CTX_new();
+	uint8_t chunk[16 * KIB], digest[EVP_MAX_MD_SIZE], base64[2 * sizeof(digest)];
+	bool works = md5 && state && EVP_DigestInit(state, md5);
+	unsigned length;
+
+	for (uint64_t offset = 0; works && offset < upload->size_bytes; offset += sizeof(chunk)) {
+		size_t size = MIN(sizeof(chunk), upload->size_bytes - offset);
+		int r = file_pread_all(upload->fd, chunk, size, offset);
+
+		if (r < 0)
+			return error_set(err, r, "cannot read what goes to %s", upload->key);
+		works = EVP_DigestUpdate(state, chunk, size);
+	}
+	if (!works || !EVP_DigestFinal(state, digest, &length))
+		return error_say(err, -ENOTSUP, "libcrypto cannot compute an MD5");
+	EVP_EncodeBlock(base64, digest, (int)length);
+	return http_add_header(client, "Content-MD5", (const char *)base64, err);
+}
+
+static int sign(const struct section *section, struct http_client *client, struct error *err)
+{
 	const char *id = section_text(section, "access-key"), *secret = NULL, *token = NULL;
 	char scope[sizeof("aws:amz::s3") + REGION_MAX];
 	CURL *curl = http_handle(client);
@@ -63,7 +97,7 @@ static int sign(void *context, struct http_client *client, struct error *err)
 	if (r == 0 && section_text(section, "session-token-file"))
 		r = http_secret(client, "session-token-file", &token, err) ?:
 			    http_add_header(client, "X-Amz-Security-Token", token, err);
-	/* libcurl cannot hash a body that it has yet to read. */
+	/* The signature covers the body through its checksum. */
 	r = r ?: http_add_header(client, "X-Amz-Content-Sha256", "UNSIGNED-PAYLOAD", err);
 	if (r < 0)
 		return r;
@@ -75,10 +109,27 @@ static int sign(void *context, struct http_client *client, struct error *err)
 	return 0;
 }
 
+static int prepare(void *context, struct http_client *client, struct error *err)
+{
+	const struct upload *upload = context;
+	int r = add_checksum(upload, client, err);
+
+	if (r < 0 || !section_text(upload->section, "secret-key-file"))
+		return r;
+	return sign(upload->section, client, err);
+}
+
 int s3_bucket_put(struct courier *courier, const char *key, int fd, struct error *err)
 {
 	static const char *const headers[] = { "Content-Type: application/octet-stream", NULL };
-	const struct section *section = courier_section(courier);
+	struct upload upload = { courier_section(courier), key, .fd = fd };
+	struct http_request request = {
+		.method = "PUT",
+		.headers = headers,
+		.body_fd = fd,
+		.sign = prepare,
+		.context = &upload,
+	};
 	_cleanup_(http_response_done) struct http_response response = {};
 	_cleanup_free_ char *url = NULL;
 	char path[PATH_MAX];
@@ -88,20 +139,11 @@ int s3_bucket_put(struct courier *courier, const char *key, int fd, struct error
 	if (fstat(fd, &st) < 0)
 		return error_errno(err, "cannot read what goes to %s", key);
 	snprintf(path, sizeof(path), "/%s", key);
-	url = http_url_with(section, path);
+	url = http_url_with(upload.section, path);
 	if (!url)
 		return error_oom(err);
-	verdict =
-		courier_send(courier,
-			     &(struct http_request){
-				     .method = "PUT",
-				     .url = url,
-				     .headers = headers,
-				     .body_fd = fd,
-				     .body_size = st.st_size,
-				     .sign = section_text(section, "secret-key-file") ? sign : NULL,
-				     .context = courier,
-			     },
-			     &response);
+	upload.size_bytes = request.body_size = st.st_size;
+	request.url = url;
+	verdict = courier_send(courier, &request, &response);
 	return verdict < 0 ? verdict : verdict == VERDICT_ACCEPTED;
 }

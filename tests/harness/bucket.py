@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 """A scripted S3 on loopback, which checks signatures and keeps its objects as files."""
 
+import base64
 import contextlib
 import hashlib
 import hmac
@@ -52,7 +53,7 @@ def is_signed(request: BaseHTTPRequestHandler, region: str) -> bool:
     key = f"AWS4{SECRET_KEY}".encode()
     for part in *scope.split("/"), text:
         key = hmac.digest(key, part.encode(), "sha256")
-    return key.hex() == signature and needed | {"host"} <= set(names.split(";"))
+    return key.hex() == signature and needed | {"host", "content-md5"} <= set(names.split(";"))
 
 
 @dataclass
@@ -61,6 +62,7 @@ class Bucket:
     url: str = ""
     region: str = "us-east-1"
     script: Callable[[str], Answer | None] = lambda key: None
+    wire: Callable[[bytes], bytes] = lambda body: body  # what becomes of one on its way
     keys: list[str] = field(default_factory=list)  # as they were stored, repeats too
     tokens: set[str | None] = field(default_factory=set)
 
@@ -71,6 +73,11 @@ class Bucket:
             return answer
         if not is_signed(request, self.region):
             return 403, "SignatureDoesNotMatch"
+        if (
+            base64.b64decode(request.headers["Content-MD5"])
+            != hashlib.md5(self.wire(body)).digest()
+        ):
+            return 400, "BadDigest"
         assert re.fullmatch(r"(segments|symbols)(/\.?[\w~][\w.~-]*)+", key)
         (self.directory / key).parent.mkdir(parents=True, exist_ok=True)
         (self.directory / key).write_bytes(body)

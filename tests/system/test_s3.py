@@ -160,6 +160,18 @@ def test_an_error_keeps_the_backlog(
     assert len(bucket.keys) == 4
 
 
+def test_a_body_that_is_damaged_on_the_way_goes_again(
+    store: Store, bucket: Bucket, config: str
+) -> None:
+    bucket.wire = lambda body: body[:-1] + bytes([body[-1] ^ 1])
+    with running_exportd(store.path, config) as exportd:
+        wait_for(lambda: "BadDigest" in exportd.log.read_text(), "a refusal")
+        assert bucket.keys == []
+        bucket.wire = lambda body: body
+        exportd.catch_up()
+    assert len(bucket.keys) == 4
+
+
 @pytest.mark.parametrize("answer", [(400, "EntityTooLarge"), (413, "TooLarge")])
 def test_what_is_too_large_is_counted_and_passed_over(
     store: Store, bucket: Bucket, config: str, answer: Answer
