@@ -21,6 +21,12 @@ static struct formatted limit_of(struct json_object *store, const char *key,
 
 static void add_contents(struct table *table, struct json_object *store)
 {
+	if (!json_get_u64(store, "measured_ns")) {
+		table_add_row(table, "size", "being measured");
+		return;
+	}
+	table_add_row(table, "as of", "%s",
+		      format_local_time(json_get_u64(store, "measured_ns")).text);
 	table_add_row(table, "size", "%s (segments: %" PRIu64 ", symbols: %s); %s free on the disk",
 		      size_of(store, "bytes").text, json_get_u64(store, "segments"),
 		      size_of(store, "symbol_bytes").text, size_of(store, "free_bytes").text);

@@ -38,6 +38,7 @@ struct keeper {
 	uint64_t passed_ns; /* CLOCK_MONOTONIC */
 	struct writing writing; /* when the latest pass began */
 	struct retention_report report;
+	uint64_t reported_ns; /* since the epoch */
 	struct error failure; /* of the latest pass */
 };
 
@@ -104,6 +105,7 @@ static void finish_errand(struct work *work)
 
 	log_changes(&keeper->report, &errand->report);
 	keeper->report = errand->report;
+	keeper->reported_ns = clock_now_ns(CLOCK_REALTIME);
 	if (errand != &keeper->pass) {
 		keeper->n_holds--;
 		keeper->is_pass_due = true;
@@ -262,6 +264,7 @@ struct json_object *keeper_describe(struct keeper *keeper)
 	const struct retention_report *report = &keeper->report;
 	struct json_object *out = json_object_new_object();
 
+	json_set_u64(out, "measured_ns", keeper->reported_ns);
 	json_set_u64(out, "bytes",
 		     report->segment_bytes + report->pinned_bytes + report->symbol_bytes);
 	json_set_u64(out, "symbol_bytes", report->symbol_bytes);
