@@ -90,11 +90,11 @@ static void add_resource(struct label_set *labels, const struct buffer *profile,
 	protobuf_append(out, &request.base);
 }
 
-static int encode(struct profile_feed *feed, struct buffer *out)
+static int encode_plain(struct profile_feed *feed, struct buffer *out)
 {
 	const struct batch *batch = profile_feed_batch(feed);
 	_cleanup_(otlp_dictionary_done) struct otlp_dictionary dictionary = {};
-	_cleanup_(buffer_done) struct buffer plain = {}, message = {};
+	_cleanup_(buffer_done) struct buffer message = {};
 	Otlp__Request tables = OTLP__REQUEST__INIT;
 	struct outgoing_profile *profile;
 
@@ -104,13 +104,19 @@ static int encode(struct profile_feed *feed, struct buffer *out)
 		message.size = 0;
 		add_header(&dictionary, profile, batch->time, &message);
 		add_samples(&dictionary, profile->series, &message);
-		add_resource(&profile->labels, &message, &plain);
+		add_resource(&profile->labels, &message, out);
 	}
 	tables.dictionary = protobuf_bytes(&dictionary.bytes);
-	protobuf_append(&plain, &tables.base);
-	if (plain.failed || message.failed || dictionary.bytes.failed)
-		return -ENOMEM;
-	return gzip_compress(plain.data, plain.size, out);
+	protobuf_append(out, &tables.base);
+	return out->failed || message.failed || dictionary.bytes.failed ? -ENOMEM : 0;
+}
+
+/* The dictionary's memory is free again by the time that gzip needs its own. */
+static int encode(struct profile_feed *feed, struct buffer *out)
+{
+	_cleanup_(buffer_done) struct buffer plain = {};
+
+	return encode_plain(feed, &plain) ?: gzip_compress(plain.data, plain.size, out);
 }
 
 static void read_success(struct courier *courier, const struct http_response *response)

@@ -87,6 +87,16 @@ static int entries_sort(struct entries *entries)
 	return 0;
 }
 
+static void entries_shrink(struct entries *entries)
+{
+	struct entry *fewer = reallocarray(entries->items, entries->count + 1, sizeof(*fewer));
+
+	if (fewer) {
+		entries->items = fewer;
+		entries->capacity = entries->count + 1;
+	}
+}
+
 static const struct entry *entries_find(const struct entries *entries, uint64_t position)
 {
 	size_t low = array_count_up_to(entries->items, entries->count, start, position);
@@ -338,6 +348,7 @@ static int load_elf(int fd, int debug_fd, bool is_lean, symbol_demangler *demang
 	extend_unsized(&table->named, UINT32_MAX);
 	drop_aliases(table, demangle, false);
 	drop_named_ranges(table);
+	entries_shrink(&table->named);
 	if (entries_sort(&table->unnamed) < 0)
 		return error_oom(err);
 	*ret = take_ptr(table);
