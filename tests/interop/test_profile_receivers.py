@@ -66,7 +66,8 @@ def total_period(store: Path, event: str) -> int:
 @pytest.fixture(scope="module")
 def collector() -> Path:
     program = PEERS / "otlp_receiver"
-    run("go", "build", "-o", program, cwd=SOURCE / "tests/interop/otlp_receiver", timeout=1800)
+    for step in (["vet"], ["build", "-o", str(program)]):
+        run("go", *step, cwd=SOURCE / "tests/interop/otlp_receiver", timeout=1800)
     return program
 
 
