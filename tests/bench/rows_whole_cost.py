@@ -80,8 +80,7 @@ def samplers(directory: Path, frequency: int) -> dict[str, Sampler]:
         tool: recorders.Tool, call_graph: str, shell: int
     ) -> Iterator[tuple[int, Callable[[], float]]]:
         options = ["-e", "cpu-clock", "-F", frequency, "--call-graph", call_graph]
-        # perf would keep copies of every program's stack. Watching only the load favours it.
-        options += ["-p", shell] if call_graph == "dwarf" else ["-a"]
+        options += ["-a"] if call_graph == "auto" else ["-p", shell]
         with tool(directory, options) as running:
             yield running.pid, lambda: recorders.memory_mb(running.pid)
 
@@ -91,11 +90,16 @@ def samplers(directory: Path, frequency: int) -> dict[str, Sampler]:
             yield running.pid, running.memory_mb
             assert any(b"interruptions" in report for report in running.reports)
 
+    # Like with like: perf is not to keep every program's stacks, and the other sees the whole host.
+    whole_host: dict[str, Sampler] = {
+        "perfkeep -a": functools.partial(recorder, recorders.perfkeep, "auto"),
+        "eBPF": ebpf,
+    }
     return {
         "bare": bare,
-        "perfkeep": functools.partial(recorder, recorders.perfkeep, "auto"),
+        "perfkeep": functools.partial(recorder, recorders.perfkeep, "dwarf"),
         "perf": functools.partial(recorder, recorders.perf, "dwarf"),
-        **({"eBPF": ebpf} if ebpf_profiler.BINARY else {}),
+        **(whole_host if ebpf_profiler.BINARY else {}),
         "perfkeep fp": functools.partial(recorder, recorders.perfkeep, "fp"),
         "perf fp": functools.partial(recorder, recorders.perf, "fp"),
     }
@@ -121,14 +125,15 @@ def whole_cost(directory: Path, frequency: int, n_turns: int, with_fp: bool) -> 
         yield Figure(f"{name}: slowdown, %", cost.interruption_us * frequency / 1e4)
         yield Figure(f"{name}: recorder's CPU a sample, us", cost.recorder_us)
         yield Figure(f"{name}: memory, MB", cost.memory_mb)
-    best = min(("perf", "eBPF"), key=lambda name: added.get(name, float("inf")))
     what = "added to the bare timer, us"
-    yield Figure(what, added["perfkeep"], added[best], max_ratio=1 / 2, peer=best)
+    yield Figure(what, added["perfkeep"], added["perf"], max_ratio=1 / 2)
     if with_fp:
         yield Figure(f"fp: {what}", added["perfkeep fp"], added["perf fp"])
     if "eBPF" in costs:
-        ours, theirs = (costs[name].memory_mb for name in ("perfkeep", "eBPF"))
-        yield Figure("memory, MB", ours, theirs, max_ratio=1 / 5, peer="eBPF")
+        ours, theirs = added["perfkeep -a"], added["eBPF"]
+        yield Figure(f"-a: {what}", ours, theirs, max_ratio=1 / 2, peer="eBPF")
+        ours, theirs = costs["perfkeep -a"].memory_mb, costs["eBPF"].memory_mb
+        yield Figure("-a: memory, MB", ours, theirs, max_ratio=1 / 5, peer="eBPF")
 
 
 def at_99_hz(directory: Path) -> Iterator[Figure]:
