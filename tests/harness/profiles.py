@@ -140,11 +140,21 @@ def read_push(body: bytes) -> Iterator[Profile]:
         )
 
 
-def unpacked_size(path: str, body: bytes) -> int:
+def pprofs(push: bytes) -> list[bytes]:
+    return [one(parse(one(series, 2)), 1) for series in each(parse(push), 1)]
+
+
+def unpacked(path: str, body: bytes) -> bytes:
+    """With all that is compressed in it replaced by its plain form."""
     if path.endswith(PATHS["otlp"]):
-        return len(gzip.decompress(body))
-    parts = [one(parse(one(series, 2)), 1) for series in each(parse(body), 1)]
-    return len(body) + sum(len(gzip.decompress(part)) - len(part) for part in parts)
+        return gzip.decompress(body)
+    for part in pprofs(body):
+        body = body.replace(part, gzip.decompress(part), 1)
+    return body
+
+
+def unpacked_size(path: str, body: bytes) -> int:
+    return len(unpacked(path, body))
 
 
 def read_request(path: str, body: bytes) -> list[Profile]:
