@@ -231,6 +231,12 @@ static int deliver(struct courier *courier, const struct unsent_segment *segment
 	return 0;
 }
 
+static void drop_stale_cursors(struct courier *courier, int store_fd)
+{
+	LOCK_SCOPE(&courier->lock);
+	ledger_drop_stale_cursors(&courier->ledger, store_fd);
+}
+
 static int list_unsent(struct courier *courier, struct unsent *unsent, struct error *err)
 {
 	_cleanup_close_ int store_fd = store_open(courier->store, err);
@@ -239,6 +245,7 @@ static int list_unsent(struct courier *courier, struct unsent *unsent, struct er
 	if (store_fd < 0)
 		return store_fd;
 	store_watch_renew(courier->watch_fd, courier->store, store_fd);
+	drop_stale_cursors(courier, store_fd);
 	r = unsent_list(unsent, &courier->ledger, store_fd);
 	return r < 0 ? error_set(err, r, "cannot list the store %s", courier->store) : 0;
 }
@@ -322,11 +329,6 @@ static int open_ledger(struct courier *courier, struct error *err)
 		return error_set(err, r, "cannot read %s/" STORE_EXPORT "/%s.json", courier->store,
 				 section->name);
 	}
-	/* Another type counts its way through a segment differently. */
-	for (size_t i = 0; i < ledger->n_cursors; i++)
-		if (ledger->cursors[i].position != CURSOR_AT_END &&
-		    !text_equal(ledger->type, section->type->name))
-			ledger->cursors[i].position = 0;
 	snprintf(ledger->type, sizeof(ledger->type), "%s", section->type->name);
 	snprintf(ledger->url, sizeof(ledger->url), "%s", section_text(section, "url"));
 	snprintf(ledger->sessions, sizeof(ledger->sessions), "%s",

@@ -78,13 +78,22 @@ void label_set_add(struct label_set *set, const char *name, const char *value)
 	set->count++;
 }
 
-void label_set_add_given(struct label_set *set, const struct section *section)
+static const char *respell(const char *name, const char *const own_names[static N_OWN_LABELS])
+{
+	for (size_t i = 0; i < N_OWN_LABELS; i++)
+		if (names_agree(name, own_names[i]))
+			return own_names[i];
+	return name;
+}
+
+void label_set_add_given(struct label_set *set, const struct section *section,
+			 const char *const own_names[static N_OWN_LABELS])
 {
 	for (size_t i = MAX_GIVEN_LABELS; i-- > 0;) {
 		const char *text = section_item(section, "label", i);
 		struct label label;
 
 		if (text && label_parse(text, &label, NULL) == 0)
-			label_set_add(set, label.name, label.value);
+			label_set_add(set, respell(label.name, own_names), label.value);
 	}
 }

@@ -34,8 +34,9 @@ struct label_set {
 
 /* Passes over an empty value, and a name that it has. A "." and a "_" in a name count as equal. */
 void label_set_add(struct label_set *set, const char *name, const char *value);
-/* Adds the section's labels. Of two with one name, the later holds. */
-void label_set_add_given(struct label_set *set, const struct section *section);
+/* Adds the section's labels, spelling ours as we do. Of two with one name, the later holds. */
+void label_set_add_given(struct label_set *set, const struct section *section,
+			 const char *const own_names[static N_OWN_LABELS]);
 
 /* For the table of keys. */
 int label_check(const char *text, struct error *err);

@@ -12,7 +12,7 @@
 
 /* Receivers know CPU time as a count of samples with a period, and off-CPU time without one. */
 static void add_header(struct otlp_dictionary *dictionary, struct outgoing_profile *profile,
-		       struct time_range time, struct buffer *out)
+		       struct buffer *out)
 {
 	const struct series *series = profile->series;
 	Otlp__ValueType measure = OTLP__VALUE_TYPE__INIT, count = OTLP__VALUE_TYPE__INIT;
@@ -30,8 +30,8 @@ static void add_header(struct otlp_dictionary *dictionary, struct outgoing_profi
 		header.period_type = &measure;
 		header.period = (int64_t)series_mean_period(series);
 	}
-	header.start_ns = time.start_ns;
-	header.duration_ns = time_range_length(time);
+	header.start_ns = profile->time.start_ns;
+	header.duration_ns = time_range_length(profile->time);
 	header.id = (ProtobufCBinaryData){ sizeof(profile->id), profile->id };
 	protobuf_append(out, &header.base);
 }
@@ -102,7 +102,7 @@ static int encode_plain(struct profile_feed *feed, struct buffer *out)
 		return -ENOMEM;
 	while ((profile = profile_feed_next(feed))) {
 		message.size = 0;
-		add_header(&dictionary, profile, batch->time, &message);
+		add_header(&dictionary, profile, &message);
 		add_samples(&dictionary, profile->series, &message);
 		add_resource(&profile->labels, &message, out);
 	}

@@ -29,7 +29,7 @@ struct shipment {
 	struct profile_sender *sender;
 	const struct parcel *parcel;
 	char *host;
-	uint64_t position; /* the samples before the batch */
+	uint64_t position; /* where the batch starts */
 	struct batch batch;
 };
 
@@ -50,7 +50,7 @@ int profile_sender_open(struct courier *courier, const struct profile_protocol *
 	sender->courier = courier;
 	sender->protocol = protocol;
 	sender->max_bytes = section_bytes(section, "max-request");
-	label_set_add_given(&sender->given, section);
+	label_set_add_given(&sender->given, section, protocol->label_names);
 	*ret_state = take_ptr(sender);
 	return 0;
 }
@@ -96,6 +96,12 @@ struct outgoing_profile *profile_feed_next(struct profile_feed *feed)
 	if (!series)
 		return NULL;
 	feed->profile.series = series;
+	/*
+	 * Of profiles with the same labels and start, Pyroscope keeps one when it compacts. Series
+	 * can differ in no more than their period, or a label that the operator has replaced.
+	 */
+	feed->profile.time = (struct time_range){ shipment->batch.time.start_ns + series->index,
+						  shipment->batch.time.end_ns + series->index };
 	make_id(shipment, series, feed->profile.id);
 	labels->count = 0;
 	for (size_t i = 0; i < given->count; i++)
@@ -194,10 +200,10 @@ static int send_next(struct shipment *shipment, struct sample_source *source, st
 
 	r = r ?: wait_for_names(shipment);
 	r = r ?: send_batch(shipment, err);
-	if (r == 0)
-		shipment->position += batch->n_samples;
-	if (r == 0 && !source->at_end)
+	if (r == 0 && !source->at_end) {
+		shipment->position = sample_source_position(source);
 		courier_advance(shipment->sender->courier, shipment->parcel, shipment->position);
+	}
 	batch_done(batch);
 	return r;
 }

@@ -13,6 +13,7 @@
 struct outgoing_profile {
 	const struct series *series;
 	struct label_set labels;
+	struct time_range time;
 	uint8_t id[PROFILE_ID_BYTES]; /* a UUID, the same each time that these samples are sent */
 };
 

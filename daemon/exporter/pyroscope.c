@@ -10,13 +10,15 @@
 
 #define UUID_TEXT_BYTES 37
 
-static int encode_pprof(const struct batch *batch, const struct series *series, struct buffer *out)
+static int encode_pprof(const struct batch *batch, const struct outgoing_profile *profile,
+			struct buffer *out)
 {
+	const struct series *series = profile->series;
 	const struct pprof_header header = {
 		.type = series->key.type,
 		.unit = series_unit(series),
 		.period = series_mean_period(series),
-		.time = batch->time,
+		.time = profile->time,
 	};
 	struct pprof_encoder *encoder = pprof_begin(batch->frames, PROFILE_PROCESS_NAME, &header);
 
@@ -71,7 +73,7 @@ static int encode(struct profile_feed *feed, struct buffer *out)
 
 	while ((profile = profile_feed_next(feed))) {
 		pprof.size = 0;
-		if (encode_pprof(profile_feed_batch(feed), profile->series, &pprof) < 0)
+		if (encode_pprof(profile_feed_batch(feed), profile, &pprof) < 0)
 			return -ENOMEM;
 		add_series(profile, &pprof, out);
 	}

@@ -18,6 +18,7 @@ static int step(struct sample_source *source, struct error *err)
 	int r;
 
 	while ((r = scan_next_record(source->scan, &source->record, &time_ns, err)) > 0) {
+		source->n_records++;
 		r = sample_picker_feed(source->picker, &source->record, time_ns, &source->sample,
 				       err);
 		if (r < 0 || (r > 0 && !recorded_event_is_counter(source->record.event)))
@@ -54,7 +55,7 @@ int sample_source_init(struct sample_source *source, const struct parcel *parcel
 	source->at_start = position == 0;
 	if (open_segment(source, frames, err) < 0)
 		return blame(err);
-	for (uint64_t i = 0; r == 0 && i <= position && !source->at_end; i++)
+	while (r == 0 && source->n_records <= position && !source->at_end)
 		r = step(source, err);
 	return r;
 }

@@ -13,17 +13,24 @@ struct sample_source {
 	struct time_range time; /* of the segment */
 	struct decoded_record record;
 	struct sample sample; /* the next one */
+	uint64_t n_records; /* of every kind, up to and with that sample */
 	bool at_start, at_end;
 };
 
 /*
- * Starts after that many samples. Their order is the file's, so a position means the same whatever
- * the names and limits are. The event may be "all". Borrows the parcel and the frames. Errors are
- * as for a type's deliver(). Call sample_source_done() on failure too.
+ * Starts after that many records. Their order is the file's, so a position means the same whatever
+ * the event, names and limits are. The event may be "all". Borrows the parcel and the frames.
+ * Errors are as for a type's deliver(). Call sample_source_done() on failure too.
  */
 int sample_source_init(struct sample_source *source, const struct parcel *parcel, const char *event,
 		       uint64_t position, struct frame_table *frames, struct error *err);
 void sample_source_done(struct sample_source *source);
+
+/* That of the next sample. */
+static inline uint64_t sample_source_position(const struct sample_source *source)
+{
+	return source->n_records - 1;
+}
 
 /* Fills an empty batch, as batch_add() does. */
 int sample_source_fill(struct sample_source *source, struct batch *batch, uint64_t max_bytes,

@@ -8,6 +8,8 @@
 #include "base/text.h"
 
 #define LEDGER_MAX_BYTES (4 * MIB)
+/* Up to so many are kept in any case, for a session whose segments are copied back in. */
+#define FEW_CURSORS 256
 
 #define get_text(object, key, ret) \
 	snprintf(ret, sizeof(ret), "%s", json_get_text(object, key) ?: "")
@@ -64,6 +66,25 @@ int ledger_set_cursor(struct ledger *ledger, const struct export_cursor *cursor)
 	}
 	*place = *cursor;
 	return 0;
+}
+
+void ledger_drop_stale_cursors(struct ledger *ledger, int store_fd)
+{
+	size_t n_kept = 0;
+
+	if (ledger->n_cursors <= FEW_CURSORS)
+		return;
+	for (size_t i = 0; i < ledger->n_cursors; i++) {
+		const struct export_cursor *cursor = &ledger->cursors[i];
+		struct segment_path path = segment_path_make(cursor->session.text, "");
+
+		if (faccessat(store_fd, path.text, F_OK, 0) == 0 || errno != ENOENT)
+			ledger->cursors[n_kept++] = *cursor;
+		else
+			ledger->counts[EXPORT_EXPIRED_SEGMENTS] +=
+				cursor->position != CURSOR_AT_END;
+	}
+	ledger->n_cursors = n_kept;
 }
 
 struct json_object *ledger_describe(const struct ledger *ledger)

@@ -29,7 +29,7 @@ enum export_count {
 struct export_cursor {
 	struct session_name session;
 	struct segment_name segment; /* those before it are done with */
-	uint64_t position; /* within it, as the destination's type counts; or CURSOR_AT_END */
+	uint64_t position; /* of its records, those that are done with; or CURSOR_AT_END */
 };
 
 /* Zero-initialise it. Times are since the epoch. */
@@ -61,6 +61,8 @@ bool ledger_takes_session(const struct ledger *ledger, const char *session);
 /* NULL if nothing of the session has been sent. */
 struct export_cursor *ledger_cursor(const struct ledger *ledger, const char *session);
 int ledger_set_cursor(struct ledger *ledger, const struct export_cursor *cursor);
+/* Once there are many, drops those of sessions that have left the store. */
+void ledger_drop_stale_cursors(struct ledger *ledger, int store_fd);
 
 /* All but the cursors, for the caller to own. The counts are named as in "sent_bytes". */
 struct json_object *ledger_describe(const struct ledger *ledger);

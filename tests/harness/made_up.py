@@ -163,7 +163,7 @@ class Store:
         add_record(start, 10, 1 | 1 << 14, kernel + padded("[kernel.kallsyms]_text"))
         told: set[bytes] = set()
         for taken in samples:
-            cgroup = int.from_bytes(hashlib.sha1(taken.cgroup.encode()).digest()[:4], "little")
+            cgroup = int.from_bytes(hashlib.sha1(padded(taken.cgroup)).digest()[:4], "little")
             chain = [self.address(name, boot) for name in taken.frames]
             context = [
                 (3, struct.pack("=ii", taken.pid, taken.pid) + padded(taken.comm)),

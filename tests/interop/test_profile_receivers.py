@@ -171,6 +171,22 @@ def test_pyroscope_draws_what_top_shows(recorded: Path, pyroscope: str, kind: st
 
 
 @pytest.mark.parametrize("kind", CPU_TYPES)
+def test_a_change_of_rate_survives_compaction(tmp_path: Path, pyroscope: str, kind: str) -> None:
+    """Twenty requests set one off. Only then is a profile found by more than its service."""
+    store, now = Store(tmp_path / "store"), int(time.time() - NOON) // 60
+    samples = [Taken(1, "fast", period=CPU_PERIOD_NS), Taken(2, "slow", period=4 * CPU_PERIOD_NS)]
+    for minute in range(now - 25, now - 1):
+        add_sealed(store, minute, samples)
+    fresh_export(
+        store.path, kind, pyroscope, f"label = service_name=rates-{kind}", f"label = rates={kind}"
+    )
+    cpu_time = CPU_TYPES["otlp"][0]
+    wait_for(lambda: flame_graph(pyroscope, cpu_time, f'{{rates="{kind}"}}'), "compaction")
+    stacks = flame_graph(pyroscope, cpu_time, f'{{service_name="rates-{kind}"}}')
+    assert stacks == {"fast": 24 * CPU_PERIOD_NS, "slow": 96 * CPU_PERIOD_NS}
+
+
+@pytest.mark.parametrize("kind", CPU_TYPES)
 def test_pyroscope_refuses_the_old_and_takes_the_rest(
     tmp_path: Path, pyroscope: str, kind: str
 ) -> None:

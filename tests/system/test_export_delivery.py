@@ -7,6 +7,7 @@ import random
 import shutil
 import signal
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -14,10 +15,11 @@ import pytest
 from harness.daemon import running_daemon
 from harness.disks import Mounts
 from harness.exportd import EXPORTD, running_exportd
-from harness.exporting import add_minutes, add_sealed, await_error, export_all, ledger, varied
+from harness.exporting import add_minutes, add_sealed, assert_equals_top, await_error, export_all
+from harness.exporting import ledger, varied
 from harness.made_up import NOON, Store
 from harness.profiles import totals, unpacked_size
-from harness.programs import run, wait_for
+from harness.programs import Workload, gated_shell, run, wait_for
 from harness.receiver import HANG, OK, RESET, Answer, Receiver, running_receiver
 
 SMALL_REQUESTS = "max-request = 4K"
@@ -183,6 +185,23 @@ def test_kills_repeat_only_the_request_in_flight(
     assert receiver.samples == expected
 
 
+@pytest.mark.parametrize("change", ["event = cpu-clock", "type = pyroscope", "label = a=b"])
+def test_a_change_of_settings_resumes_within_a_segment(
+    store: Store, receiver: Receiver, change: str
+) -> None:
+    samples = varied(0, 200)
+    faults = [replace(taken, event="page-faults") for taken in samples]
+    add_sealed(store, 0, samples + faults, events=["cpu-clock", "page-faults"])
+    receiver.script = [OK, OK, HANG]
+    with running_exportd(store.path, receiver.section("otlp", SMALL_REQUESTS)) as exportd:
+        receiver.await_requests(3)
+        exportd.process.kill()
+        exportd.process.wait()
+    export_all(store.path, receiver.section("otlp", change))
+    cpu = totals(p for p in receiver.profiles if p.period_type == "cpu/nanoseconds")
+    assert cpu == {taken.stack: 1 for taken in samples}
+
+
 def test_a_repeated_request_is_the_same(store: Store, receiver: Receiver) -> None:
     add_minutes(store, 0, each=100)
     receiver.script = [OK, HANG]
@@ -258,6 +277,16 @@ def test_a_session_that_is_numbered_anew(
     assert receiver.samples == expected
 
 
+def test_the_cursors_of_past_sessions_do_not_pile_up(store: Store, receiver: Receiver) -> None:
+    expected = add_minutes(store, 0)
+    figures = export_all(store.path, receiver.section())
+    figures["cursors"] += [figures["cursors"][0] | {"session": f"job-{i}"} for i in range(300)]
+    (store.path / "export/fleet.json").write_text(json.dumps(figures))
+    expected += add_minutes(store, 1)
+    assert len(export_all(store.path, receiver.section())["cursors"]) == 1
+    assert receiver.samples == expected
+
+
 def test_a_pinned_segment_is_not_sent_again(store: Store, receiver: Receiver) -> None:
     expected = add_minutes(store, 0, 1, 2)
     export_all(store.path, receiver.section())
@@ -292,6 +321,25 @@ def test_damage_holds_nothing_up(store: Store, receiver: Receiver) -> None:
     figures = export_all(store.path, receiver.section())
     assert receiver.samples == expected
     assert (figures["damaged_segments"], figures["sent_segments"]) == (2, 2)
+
+
+@pytest.mark.root
+def test_a_segment_that_a_crash_left_open_goes_once_it_is_mended(
+    tmp_path: Path, receiver: Receiver, workload: Workload
+) -> None:
+    with running_daemon(tmp_path) as daemon, gated_shell(f"{workload('split')} 0.1") as (pid, go):
+        daemon("start", "work", "-F", 999, "-p", pid)
+        go()
+        wait_for(lambda: daemon("top", status=None).returncode == 0, "a commit")
+        daemon.process.kill()
+        daemon.process.wait()
+    with running_exportd(daemon.store, receiver.section()) as exportd:
+        exportd.catch_up()
+        assert not receiver.requests
+        with running_daemon(tmp_path):
+            receiver.await_requests(1)
+        exportd.catch_up()
+    assert_equals_top(receiver.samples, daemon.store)
 
 
 def test_a_damaged_cursor_starts_over(store: Store, receiver: Receiver) -> None:

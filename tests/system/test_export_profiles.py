@@ -68,6 +68,33 @@ def test_the_operators_labels_win(store: Store, receiver: Receiver, kind: str) -
     assert profile.labels == expected | ({} if kind == "otlp" else {"__name__": "process_cpu"})
 
 
+def test_a_label_that_replaces_ours_gets_our_spelling(store: Store, receiver: Receiver) -> None:
+    add_sealed(store, 0, [Taken(1, "main")])
+    export_all(store.path, receiver.section("otlp", "label = service_name=shop"))
+    assert receiver.profiles[0].labels["service.name"] == "shop"
+
+
+@both_protocols
+def test_hostile_names_stay_text(store: Store, receiver: Receiver, kind: str) -> None:
+    """One string that is not UTF-8 would have the whole request refused."""
+    shown = {
+        "\udcff" * 240: "\\xff" * 240,
+        "\x1b[2J\u202e": "\\x1b[2J\\xe2\\x80\\xae",
+        "\udced\udca0\udc80é\udcc3": "\\xed\\xa0\\x80é\\xc3",
+        '"},a={"': '"},a={"',
+    }
+    groups = [f"/system.slice/{name}.service" for name in shown]
+    groups += [f"/lxc.payload.{name}" for name in shown]
+    comms = [name[:15] for name in shown] * 2
+    add_sealed(store, 0, [Taken(i, "f", comms[i], i + 1, g) for i, g in enumerate(groups)])
+    export_all(store.path, receiver.section(kind))
+    service, container = LABELS[kind][:2]
+    texts = list(shown.values())
+    assert [p.labels[service] for p in receiver.profiles] == texts * 2
+    assert [p.labels.get(container) for p in receiver.profiles[4:]] == texts
+    assert [p.rows[0].process for p in receiver.profiles[:4]] == ["\\xff" * 15, *texts[1:]]
+
+
 @both_protocols
 def test_each_event_is_a_type_of_its_own(store: Store, receiver: Receiver, kind: str) -> None:
     samples = steady(1, 4, "main;run") + steady(4, 6, "main;thinned", period=4 * 10**7)
@@ -79,7 +106,8 @@ def test_each_event_is_a_type_of_its_own(store: Store, receiver: Receiver, kind:
     export_all(store.path, receiver.section(kind))
 
     assert {request.path for request in receiver.requests} == {PATHS[kind]}
-    assert {(p.start_ns, p.duration_ns) for p in receiver.profiles} == {(wall_ns(0), 60 * NS)}
+    assert {p.duration_ns for p in receiver.profiles} == {60 * NS}
+    assert [p.start_ns - wall_ns(0) for p in receiver.profiles] == [0, 1, 2, 3]
     assert totals(receiver.profiles, "page_faults/count") == {"main;touch": 100}
     assert totals(receiver.profiles, "off_cpu/nanoseconds") == {"main;wait": 705}
     cpu = [p for p in receiver.profiles if p.period_type == "cpu/nanoseconds"]
