@@ -119,11 +119,9 @@ static void note_success(struct courier *courier, uint64_t bytes)
 
 void courier_note_refusal(struct courier *courier, const char *reason)
 {
-	_cleanup_free_ char *text = strdup(reason);
+	_cleanup_free_ char *text = http_excerpt(courier->http, reason);
 	struct error err;
 
-	if (text)
-		http_redact(courier->http, text);
 	error_say(&err, -EREMOTEIO, "refused for good: %s", text ?: "");
 	courier_count(courier, EXPORT_REFUSED_REQUESTS, 1);
 	note_error(courier, &err, false);

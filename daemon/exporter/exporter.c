@@ -70,9 +70,9 @@ static void stop_work(struct exporter *exporter)
 static int load_settings(const struct arguments *arguments, struct settings *settings,
 			 struct error *err)
 {
-	if (!arguments->config && !config_default_exists())
-		return 0;
-	return settings_load(settings, arguments->config ?: CONFIG_DEFAULT_PATH, err);
+	const char *fallback = config_default_exists() ? CONFIG_DEFAULT_PATH : NULL;
+
+	return settings_load(settings, arguments->config ?: fallback, err);
 }
 
 static void reload(struct exporter *exporter)

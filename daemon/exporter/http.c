@@ -1,24 +1,20 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "http.h"
 
-#include <ctype.h>
+#include <openssl/evp.h>
 
-#include "base/array.h"
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "excerpt.h"
+#include "http_syntax.h"
 #include "secret.h"
 
 #define MAX_RESPONSE_BYTES (64 * KIB)
-#define HEAD_BYTES 160
-#define ELLIPSIS " ... "
-#define TAIL_BYTES 240
 #define STOP_GRACE_NS (2 * NS_PER_SEC)
 /* An upload may take as long as it would at this rate, on top of the timeout. */
 #define SLOWEST_BYTES_PER_SEC (32 * KIB)
-/* Shorter words of a secret, such as "Bearer", would blot out ordinary text. */
-#define MIN_SECRET_WORD 7
 
 struct http_client {
 	const struct section *section;
@@ -30,8 +26,7 @@ struct http_client {
 	const struct http_request *request;
 	uint64_t body_offset;
 	struct curl_slist *headers;
-	char **secrets;
-	size_t n_secrets, secrets_capacity;
+	struct secret_list secrets;
 	char failure[CURL_ERROR_SIZE];
 };
 
@@ -59,8 +54,7 @@ int http_client_new(const struct section *section, int stop_fd, struct http_clie
 static void forget_attempt(struct http_client *client)
 {
 	curl_slist_free_all(take_ptr(client->headers));
-	while (client->n_secrets > 0)
-		free(client->secrets[--client->n_secrets]);
+	secret_list_done(&client->secrets);
 	client->body_offset = 0;
 	client->failure[0] = '\0';
 }
@@ -72,7 +66,6 @@ void http_client_free(struct http_client *client)
 	curl_easy_cleanup(client->easy);
 	curl_multi_cleanup(client->multi);
 	forget_attempt(client);
-	free(client->secrets);
 	free(client);
 }
 
@@ -101,16 +94,22 @@ int http_add_header(struct http_client *client, const char *name, const char *va
 	return add_line(client, line, err);
 }
 
-/* Takes over the text, which may be NULL for want of memory. */
 static int keep_secret(struct http_client *client, char *text, struct error *err)
 {
-	if (!text ||
-	    array_reserve(client->secrets, client->secrets_capacity, client->n_secrets + 1) < 0) {
-		free(text);
-		return error_oom(err);
-	}
-	client->secrets[client->n_secrets++] = text;
-	return 0;
+	return secret_list_add(&client->secrets, text) < 0 ? error_oom(err) : 0;
+}
+
+/* As basic authentication sends it, and so as a receiver may quote it. */
+static int keep_login(struct http_client *client, const char *user, const char *password,
+		      struct error *err)
+{
+	_cleanup_free_ char *login = NULL;
+	int length = asprintf(&login, "%s:%s", user, password);
+	char *base64 = length < 0 ? NULL : malloc(EVP_ENCODE_LENGTH(length));
+
+	if (base64)
+		EVP_EncodeBlock((uint8_t *)base64, (const uint8_t *)login, length);
+	return keep_secret(client, base64, err);
 }
 
 int http_secret(struct http_client *client, const char *key, const char **ret, struct error *err)
@@ -123,26 +122,9 @@ int http_secret(struct http_client *client, const char *key, const char **ret, s
 	return r;
 }
 
-static void blot_out(char *text, const char *secret, size_t length)
+char *http_excerpt(const struct http_client *client, const char *text)
 {
-	for (char *at = text; length > 0 && (at = memmem(at, strlen(at), secret, length));)
-		at = (char *)memset(at, '*', length) + length;
-}
-
-void http_redact(const struct http_client *client, char *text)
-{
-	for (size_t i = 0; i < client->n_secrets; i++) {
-		const char *secret = client->secrets[i], *last_word = strrchr(secret, ' ');
-
-		blot_out(text, secret, strlen(secret));
-		if (last_word && strlen(last_word + 1) >= MIN_SECRET_WORD)
-			blot_out(text, last_word + 1, strlen(last_word + 1));
-	}
-	/* libcurl encodes a login itself, so we know only how that starts. */
-	for (char *at = text; (at = strstr(at, "Basic "));)
-		for (at += strlen("Basic ");
-		     isalnum((unsigned char)*at) || (*at && strchr("+/=", *at));)
-			*at++ = '*';
+	return excerpt_of(text, strlen(text), &client->secrets);
 }
 
 static int add_secret_headers(struct http_client *client, struct error *err)
@@ -190,16 +172,17 @@ static int set_credentials(struct http_client *client, struct error *err)
 			PATH,
 			SECRET
 		} kind;
+		const char *user_key; /* of a password */
 	} options[] = {
-		{ "ca-file", CURLOPT_CAINFO, PATH },
-		{ "ca-file", CURLOPT_PROXY_CAINFO, PATH },
-		{ "cert-file", CURLOPT_SSLCERT, PATH },
-		{ "key-file", CURLOPT_SSLKEY, PATH },
-		{ "token-file", CURLOPT_XOAUTH2_BEARER, SECRET },
-		{ "user", CURLOPT_USERNAME, PLAIN },
-		{ "password-file", CURLOPT_PASSWORD, SECRET },
-		{ "proxy-user", CURLOPT_PROXYUSERNAME, PLAIN },
-		{ "proxy-password-file", CURLOPT_PROXYPASSWORD, SECRET },
+		{ "ca-file", CURLOPT_CAINFO, .kind = PATH },
+		{ "ca-file", CURLOPT_PROXY_CAINFO, .kind = PATH },
+		{ "cert-file", CURLOPT_SSLCERT, .kind = PATH },
+		{ "key-file", CURLOPT_SSLKEY, .kind = PATH },
+		{ "token-file", CURLOPT_XOAUTH2_BEARER, .kind = SECRET },
+		{ "user", CURLOPT_USERNAME, .kind = PLAIN },
+		{ "password-file", CURLOPT_PASSWORD, SECRET, "user" },
+		{ "proxy-user", CURLOPT_PROXYUSERNAME, .kind = PLAIN },
+		{ "proxy-password-file", CURLOPT_PROXYPASSWORD, SECRET, "proxy-user" },
 	};
 	int r = 0;
 
@@ -213,6 +196,9 @@ static int set_credentials(struct http_client *client, struct error *err)
 		} else if (value && options[i].kind == SECRET) {
 			r = http_secret(client, key, &value, err);
 		}
+		if (r == 0 && value && options[i].user_key)
+			r = keep_login(client, section_text(client->section, options[i].user_key),
+				       value, err);
 		if (r == 0 && value && curl_easy_setopt(client->easy, options[i].option, value))
 			r = error_say(err, -EINVAL, "libcurl does not take the %s", key);
 	}
@@ -229,6 +215,8 @@ static void set_connection(struct http_client *client)
 
 	curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, client->failure);
 	curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
+	/* Or a stop, and with it every destination's reload, would wait for a dead name server. */
+	curl_easy_setopt(easy, CURLOPT_QUICK_EXIT, 1L);
 	curl_easy_setopt(easy, CURLOPT_USERAGENT, PACKAGE_NAME "/" PACKAGE_VERSION);
 	curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT_MS, timeout_ms);
 	curl_easy_setopt(easy, CURLOPT_TIMEOUT_MS,
@@ -241,8 +229,7 @@ static void set_connection(struct http_client *client)
 	if (section_text(section, "token-file"))
 		curl_easy_setopt(easy, CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
 	if (proxy) {
-		curl_easy_setopt(easy, CURLOPT_PROXY,
-				 config_key_matches(proxy, "none") ? "" : proxy);
+		curl_easy_setopt(easy, CURLOPT_PROXY, http_proxy_is_none(proxy) ? "" : proxy);
 		curl_easy_setopt(easy, CURLOPT_NOPROXY, "");
 	}
 }
@@ -341,9 +328,9 @@ static int read_response(struct http_client *client, struct http_response *respo
 
 static int describe_failure(struct http_client *client, CURLcode code, struct error *err)
 {
-	http_redact(client, client->failure);
-	error_say(err, -ECOMM, "%s",
-		  client->failure[0] ? client->failure : curl_easy_strerror(code));
+	_cleanup_free_ char *words = http_excerpt(client, client->failure);
+
+	error_say(err, -ECOMM, "%s", words && *words ? words : curl_easy_strerror(code));
 	if (code == CURLE_PEER_FAILED_VERIFICATION)
 		error_remedy(err, "check the url's host name, or name a private CA with ca-file");
 	return -ECOMM;
@@ -358,13 +345,13 @@ int http_perform(struct http_client *client, const struct http_request *request,
 	forget_attempt(client);
 	http_response_done(response);
 	client->request = request;
-	set_connection(client);
-	set_transfer(client, response);
 	r = set_credentials(client, err) ?: set_headers(client, err);
-	if (r == 0 && request->sign)
-		r = request->sign(request->context, client, err);
+	if (r == 0 && request->prepare)
+		r = request->prepare(request->context, client, err);
 	if (r < 0)
 		return r;
+	set_connection(client);
+	set_transfer(client, response);
 	curl_easy_setopt(client->easy, CURLOPT_HTTPHEADER, client->headers);
 
 	if (curl_multi_add_handle(client->multi, client->easy) != CURLM_OK)
@@ -383,32 +370,6 @@ void http_response_done(struct http_response *response)
 	*response = (struct http_response){};
 }
 
-/* The words of a body, be it text, JSON or a protobuf message around a text. */
-static char *words_of(const struct buffer *body)
-{
-	char *words = calloc(1, body->size + 1), *end = words;
-
-	for (size_t i = 0; words && i < body->size; i++) {
-		if (isgraph(body->data[i]) || body->data[i] >= 0x80)
-			*end++ = (char)body->data[i];
-		else if (end > words && end[-1] != ' ')
-			*end++ = ' ';
-	}
-	if (end > words && end[-1] == ' ')
-		end[-1] = '\0';
-	return words;
-}
-
-/* A chain of wrapped errors has its cause at the end. */
-static void cut_out_middle(char *text)
-{
-	size_t length = strlen(text);
-
-	if (length > HEAD_BYTES + TAIL_BYTES + strlen(ELLIPSIS))
-		memmove(stpcpy(text + HEAD_BYTES, ELLIPSIS), text + length - TAIL_BYTES,
-			TAIL_BYTES + 1);
-}
-
 void http_describe(const struct http_client *client, const struct http_response *response,
 		   struct error *err)
 {
@@ -416,11 +377,8 @@ void http_describe(const struct http_client *client, const struct http_response 
 	char *target = NULL;
 
 	curl_easy_getinfo(client->easy, CURLINFO_REDIRECT_URL, &target);
-	words = target ? strndup(target, strcspn(target, "?#")) : words_of(&response->body);
-	if (words) {
-		http_redact(client, words);
-		cut_out_middle(words);
-	}
+	words = target ? excerpt_of(target, strcspn(target, "?#"), &client->secrets) :
+			 excerpt_of(response->body.data, response->body.size, &client->secrets);
 	error_say(err, -EREMOTEIO, "HTTP %ld%s%s", response->status,
 		  target	  ? ": a redirect to " :
 		  words && *words ? ": " :

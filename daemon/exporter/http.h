@@ -8,7 +8,7 @@
 #include <curl/curl.h>
 
 #include "base/buffer.h"
-#include "settings.h"
+#include "section.h"
 
 struct http_client;
 
@@ -20,8 +20,8 @@ struct http_request {
 	const void *body; /* if it is NULL, the body is the start of body_fd */
 	int body_fd;
 	uint64_t body_size;
-	/* Optional. Called before each attempt, to sign it with the functions below. */
-	int (*sign)(void *context, struct http_client *client, struct error *err);
+	/* Optional. Called before each attempt, to sign it or to bring body_size up to date. */
+	int (*prepare)(void *context, struct http_client *client, struct error *err);
 	void *context;
 };
 
@@ -45,21 +45,12 @@ void http_response_done(struct http_response *response);
 /* Describes the latest answer, with the gist of its body and without this attempt's secrets. */
 void http_describe(const struct http_client *client, const struct http_response *response,
 		   struct error *err);
-/* Overwrites this attempt's secrets in a text that came from the receiver. */
-void http_redact(const struct http_client *client, char *text);
+/* The same of another text from the receiver. The caller frees it. NULL if out of memory. */
+char *http_excerpt(const struct http_client *client, const char *text);
 
-/* For a request's sign(). What they set and return lasts for the attempt. */
+/* For a request's prepare(). What they set and return lasts for the attempt. */
 CURL *http_handle(struct http_client *client);
 int http_add_header(struct http_client *client, const char *name, const char *value,
 		    struct error *err);
 /* Reads the file that the key names, and keeps its text out of messages. */
 int http_secret(struct http_client *client, const char *key, const char **ret, struct error *err);
-
-/* The section's url with the path added, unless it ends so already. The caller frees it. */
-char *http_url_with(const struct section *section, const char *path);
-
-/* For the table of keys. */
-int http_check_url(const char *value, struct error *err);
-int http_check_proxy(const char *value, struct error *err);
-int http_check_header(const char *value, struct error *err);
-int http_check_value(const char *value, struct error *err);

@@ -1,11 +1,13 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* The part of http.h that knows how URLs and headers are written. */
+#include "http_syntax.h"
+
 #include <ctype.h>
+#include <curl/curl.h>
 #include <strings.h>
 
 #include "base/cleanup.h"
+#include "base/quantity.h"
 #include "base/text.h"
-#include "http.h"
 
 #define URL_MAX_BYTES 500
 
@@ -43,9 +45,20 @@ static int check_address(const char *value, const char *keys_for_login, struct e
 
 int http_check_url(const char *value, struct error *err)
 {
-	if (strncasecmp(value, "http://", 7) != 0 && strncasecmp(value, "https://", 8) != 0)
+	bool is_http =
+		strncasecmp(value, "http://", 7) == 0 || strncasecmp(value, "https://", 8) == 0;
+
+	/* Where a template has left out the host, libcurl would take the path for it. */
+	if (!is_http || strstr(value, "//")[2] == '/')
 		return error_say(err, -EINVAL, "expected http://HOST or https://HOST");
 	return check_address(value, "user and password-file", err);
+}
+
+bool http_proxy_is_none(const char *proxy)
+{
+	bool flag;
+
+	return strcasecmp(proxy, "none") == 0 || (parse_bool(proxy, &flag) == 0 && !flag);
 }
 
 int http_check_proxy(const char *value, struct error *err)
@@ -73,9 +86,8 @@ int http_check_header(const char *value, struct error *err)
 	return http_check_value(value, err);
 }
 
-char *http_url_with(const struct section *section, const char *path)
+char *http_url_with(const char *base, const char *path)
 {
-	const char *base = section_text(section, "url");
 	size_t length = strlen(base), path_length = strlen(path);
 	char *url;
 

@@ -2,17 +2,18 @@
 /* No message here repeats a value, since that may be a secret in the wrong place. */
 #include "keys.h"
 
+#include <ctype.h>
+
 #include "base/clock.h"
 #include "base/quantity.h"
 #include "base/text.h"
 #include "destination.h"
-#include "http.h"
+#include "http_syntax.h"
 #include "labels.h"
 #include "metrics_server.h"
 #include "perfdata/format.h"
 #include "profile/selection.h"
 #include "s3_bucket.h"
-#include "settings.h"
 
 #define PROFILES "otlp pyroscope"
 
@@ -57,10 +58,29 @@ static int check_request_size(const char *value, struct error *err)
 	return 0;
 }
 
+/* What can match no session would send nothing, and show no backlog. */
 static int check_sessions(const char *value, struct error *err)
 {
 	if (strlen(value) >= sizeof(((struct ledger *)NULL)->sessions))
 		return error_say(err, -E2BIG, "past the limit of 1023 bytes");
+	for (bool in_brackets = false;; value++) {
+		bool is_gap = strchr(LEDGER_SESSION_GAPS, *value);
+
+		if (is_gap ? in_brackets :
+			     !isalnum((unsigned char)*value) && !strchr("_.-*?[!]", *value))
+			return error_say(
+				err, -EINVAL,
+				"expected \"all\", or names and patterns as in default web-*");
+		if (!*value)
+			return 0;
+		in_brackets = *value == '[' || (in_brackets && *value != ']');
+	}
+}
+
+static int check_file(const char *value, struct error *err)
+{
+	if (*value != '/' && strchr(value, '/'))
+		return error_say(err, -EINVAL, "expected a full path, or a credential's name");
 	return 0;
 }
 
@@ -84,30 +104,30 @@ static int check_plain_header(const char *value, struct error *err)
 	return http_check_header(value, err);
 }
 
-static const struct export_key keys[] = {
+const struct export_key export_keys[] = {
 	{ .key = "type", .check = check_type },
 	{ .key = "url", .check = http_check_url },
 	{ .key = "enabled", .check = check_flag, .fallback = "yes" },
-	{ .key = "sessions", .check = check_sessions, .fallback = "" },
+	{ .key = "sessions", .check = check_sessions, .fallback = "all" },
 	{ .key = "backfill", .check = check_backfill },
 	{ .key = "host", .check = label_check_value },
 	{ .key = "timeout", .check = check_wait, .fallback = "30s" },
 	{ .key = "min-backoff", .check = check_wait, .fallback = "1s" },
 	{ .key = "max-backoff", .check = check_wait, .fallback = "2min" },
 
-	{ .key = "ca-file" },
-	{ .key = "cert-file" },
-	{ .key = "key-file" },
+	{ .key = "ca-file", .check = check_file },
+	{ .key = "cert-file", .check = check_file },
+	{ .key = "key-file", .check = check_file },
 	{ .key = "tls-verify", .check = check_flag, .fallback = "yes" },
 	{ .key = "proxy", .check = http_check_proxy },
 	{ .key = "proxy-user", .check = http_check_value },
-	{ .key = "proxy-password-file" },
+	{ .key = "proxy-password-file", .check = check_file },
 	{ .key = "header", .check = check_plain_header, .repeats = true },
-	{ .key = "headers-file" },
+	{ .key = "headers-file", .check = check_file },
 
-	{ .key = "token-file", .where = PROFILES },
+	{ .key = "token-file", .where = PROFILES, .check = check_file },
 	{ .key = "user", .where = PROFILES, .check = http_check_value },
-	{ .key = "password-file", .where = PROFILES },
+	{ .key = "password-file", .where = PROFILES, .check = check_file },
 	{ .key = "tenant", .where = PROFILES, .check = http_check_value },
 	{ .key = "label", .where = PROFILES, .check = label_check, .repeats = true },
 	{ .key = "event", .where = PROFILES, .check = check_event, .fallback = "all" },
@@ -115,27 +135,28 @@ static const struct export_key keys[] = {
 
 	{ .key = "region", .where = "s3", .check = s3_check_region, .fallback = "us-east-1" },
 	{ .key = "access-key", .where = "s3", .check = http_check_value },
-	{ .key = "access-key-file", .where = "s3" },
-	{ .key = "secret-key-file", .where = "s3" },
-	{ .key = "session-token-file", .where = "s3" },
+	{ .key = "access-key-file", .where = "s3", .check = check_file },
+	{ .key = "secret-key-file", .where = "s3", .check = check_file },
+	{ .key = "session-token-file", .where = "s3", .check = check_file },
 
 	{ .key = "listen",
 	  .where = "metrics",
 	  .check = metrics_check_address,
 	  .fallback = METRICS_DEFAULT_ADDRESS },
+	{},
 };
 
 const struct export_key *export_key_find(const char *typed)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
-		if (config_key_matches(typed, keys[i].key))
-			return &keys[i];
+	for (const struct export_key *known = export_keys; known->key; known++)
+		if (config_key_matches(typed, known->key))
+			return known;
 	return NULL;
 }
 
 int export_key_refuse(const char *typed, struct error *err)
 {
-	const char *nearest = keys[0].key;
+	const char *nearest = export_keys[0].key;
 	char word[40], as_file[sizeof(word) + 8];
 
 	/* What follows a blank is a value that lacks its "=". */
@@ -146,9 +167,9 @@ int export_key_refuse(const char *typed, struct error *err)
 				 word, export_key_find(as_file)->key);
 	if (export_key_find(word))
 		return error_say(err, -EINVAL, "expected \"%s = VALUE\"", word);
-	for (size_t i = 1; i < ARRAY_SIZE(keys); i++)
-		if (text_distance(word, keys[i].key) < text_distance(word, nearest))
-			nearest = keys[i].key;
+	for (const struct export_key *known = export_keys; known->key; known++)
+		if (text_distance(word, known->key) < text_distance(word, nearest))
+			nearest = known->key;
 	return error_say(err, -EINVAL, "unknown key \"%s\"; the nearest is \"%s\"", word, nearest);
 }
 
@@ -157,27 +178,4 @@ bool export_key_suits(const struct export_key *key, const char *where)
 	if (!where)
 		return !text_equal(key->where, "metrics");
 	return key->where ? strstr(key->where, where) != NULL : !text_equal(where, "metrics");
-}
-
-int export_keys_check(const struct section *section, struct error *err)
-{
-	static const char *const needs[][2] = {
-		{ "user", "password-file" },
-		{ "password-file", "user" },
-		{ "proxy-user", "proxy-password-file" },
-		{ "proxy-password-file", "proxy-user" },
-		{ "key-file", "cert-file" },
-	};
-
-	for (size_t i = 0; i < ARRAY_SIZE(needs); i++)
-		if (section_text(section, needs[i][0]) && !section_text(section, needs[i][1]))
-			return error_say(err, -EINVAL, "[export %s] has \"%s\" but no \"%s\"",
-					 section->name, needs[i][0], needs[i][1]);
-	if (section_text(section, "user") && section_text(section, "token-file"))
-		return error_say(err, -EINVAL, "[export %s] has both \"user\" and \"token-file\"",
-				 section->name);
-	if (section_item(section, "label", MAX_GIVEN_LABELS))
-		return error_say(err, -E2BIG, "[export %s] is past the limit of %d labels",
-				 section->name, MAX_GIVEN_LABELS);
-	return 0;
 }

@@ -2,19 +2,10 @@
 /* keys.h: the one table of the keys of [export NAME] and [metrics]. */
 #pragma once
 
-#include <stdbool.h>
+#include "section.h"
 
-#include "base/error.h"
-
-struct section;
-
-struct export_key {
-	const char *key;
-	const char *where; /* types of destination, or "metrics"; NULL for every type */
-	int (*check)(const char *value, struct error *err); /* NULL for any text */
-	const char *fallback;
-	bool repeats;
-};
+/* Up to one without a key. */
+extern const struct export_key export_keys[];
 
 /* However it is spelled. NULL if there is none. */
 const struct export_key *export_key_find(const char *typed);
@@ -22,7 +13,5 @@ const struct export_key *export_key_find(const char *typed);
 int export_key_refuse(const char *typed, struct error *err);
 /* where is a type's name, or "metrics", or NULL for any type. */
 bool export_key_suits(const struct export_key *key, const char *where);
-/* Whether the keys of a destination go together. */
-int export_keys_check(const struct section *section, struct error *err);
 
 int check_flag(const char *value, struct error *err);

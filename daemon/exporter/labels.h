@@ -2,7 +2,7 @@
 /* labels.h: the labels of a profile: those that the operator gives, and ours. */
 #pragma once
 
-#include "settings.h"
+#include "section.h"
 
 /* Pyroscope takes 30 on a series, and both we and it add some. */
 #define MAX_GIVEN_LABELS 16

@@ -11,6 +11,8 @@ perfkeep_exportd_SOURCES = \
 	daemon/exporter/courier.h \
 	daemon/exporter/destination.c \
 	daemon/exporter/destination.h \
+	daemon/exporter/excerpt.c \
+	daemon/exporter/excerpt.h \
 	daemon/exporter/exporter.c \
 	daemon/exporter/exporter.h \
 	daemon/exporter/exposition.c \
@@ -18,6 +20,7 @@ perfkeep_exportd_SOURCES = \
 	daemon/exporter/http.c \
 	daemon/exporter/http.h \
 	daemon/exporter/http_syntax.c \
+	daemon/exporter/http_syntax.h \
 	daemon/exporter/keys.c \
 	daemon/exporter/keys.h \
 	daemon/exporter/labels.c \
@@ -53,6 +56,8 @@ perfkeep_exportd_SOURCES = \
 	daemon/exporter/sample_source.h \
 	daemon/exporter/secret.c \
 	daemon/exporter/secret.h \
+	daemon/exporter/section.c \
+	daemon/exporter/section.h \
 	daemon/exporter/settings.c \
 	daemon/exporter/settings.h \
 	daemon/exporter/store_watch.c \

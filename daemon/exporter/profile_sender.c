@@ -5,6 +5,7 @@
 #include <xxhash.h>
 
 #include "base/text.h"
+#include "http_syntax.h"
 #include "name_cache.h"
 #include "sample_source.h"
 
@@ -45,7 +46,7 @@ int profile_sender_open(struct courier *courier, const struct profile_protocol *
 	const struct section *section = courier_section(courier);
 	_cleanup_free_ struct profile_sender *sender = calloc(1, sizeof(*sender));
 
-	if (!sender || !(sender->url = http_url_with(section, protocol->path)))
+	if (!sender || !(sender->url = http_url_with(section_text(section, "url"), protocol->path)))
 		return error_oom(err);
 	sender->courier = courier;
 	sender->protocol = protocol;

@@ -44,6 +44,8 @@ static int deliver(void *courier, const struct parcel *parcel, struct error *err
 	info = &perfdata_input_summary(input)->info;
 	key = bucket_segment_key(&host, segment->session.text, &segment->name);
 	r = s3_symbols_send(courier, &host, info, err);
+	if (r == -EIO)
+		return -EAGAIN; /* the segment is sound, and must not be passed over */
 	r = r ?: s3_bucket_put(courier, key.text, parcel->fd, err);
 	if (r < 0)
 		return r;

@@ -4,8 +4,10 @@
 #include <openssl/evp.h>
 #include <sys/stat.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "http_syntax.h"
 
 #define LOWER_CASE_AND_DIGITS "abcdefghijklmnopqrstuvwxyz0123456789"
 #define UNRESERVED LOWER_CASE_AND_DIGITS "ABCDEFGHIJKLMNOPQRSTUVWXYZ-._~"
@@ -14,8 +16,9 @@
 struct upload {
 	const struct section *section;
 	const char *key;
-	int fd;
-	uint64_t size_bytes;
+	struct http_request request;
+	uint8_t md5[2 * EVP_MAX_MD_SIZE]; /* in base64 */
+	uint64_t changed_ns; /* the file's ctime when that was computed */
 };
 
 DEFINE_CLEANUP(EVP_MD *, EVP_MD_free)
@@ -64,17 +67,18 @@ enum verdict s3_bucket_judge(const struct http_response *response, enum verdict 
 }
 
 /* MD5 is the one checksum that every S3 server knows. It is no secret's guard, so FIPS is moot. */
-static int add_checksum(const struct upload *upload, struct http_client *client, struct error *err)
+static int compute_md5(struct upload *upload, struct error *err)
 {
 	_cleanup_(EVP_MD_freep) EVP_MD *md5 = EVP_MD_fetch(NULL, "MD5", "-fips");
 	_cleanup_(EVP_MD_CTX_freep) EVP_MD_CTX *state = EVP_MD_CTX_new();
-	uint8_t chunk[16 * KIB], digest[EVP_MAX_MD_SIZE], base64[2 * sizeof(digest)];
+	uint8_t chunk[16 * KIB], digest[EVP_MAX_MD_SIZE];
+	uint64_t size_bytes = upload->request.body_size;
 	bool works = md5 && state && EVP_DigestInit(state, md5);
 	unsigned length;
 
-	for (uint64_t offset = 0; works && offset < upload->size_bytes; offset += sizeof(chunk)) {
-		size_t size = MIN(sizeof(chunk), upload->size_bytes - offset);
-		int r = file_pread_all(upload->fd, chunk, size, offset);
+	for (uint64_t offset = 0; works && offset < size_bytes; offset += sizeof(chunk)) {
+		size_t size = MIN(sizeof(chunk), size_bytes - offset);
+		int r = file_pread_all(upload->request.body_fd, chunk, size, offset);
 
 		if (r < 0)
 			return error_set(err, r, "cannot read what goes to %s", upload->key);
@@ -82,8 +86,25 @@ static int add_checksum(const struct upload *upload, struct http_client *client,
 	}
 	if (!works || !EVP_DigestFinal(state, digest, &length))
 		return error_say(err, -ENOTSUP, "libcrypto cannot compute an MD5");
-	EVP_EncodeBlock(base64, digest, (int)length);
-	return http_add_header(client, "Content-MD5", (const char *)base64, err);
+	EVP_EncodeBlock(upload->md5, digest, (int)length);
+	return 0;
+}
+
+/* Between two attempts, the recorder may mend a segment that a fault left open. */
+static int measure(struct upload *upload, struct error *err)
+{
+	struct stat st;
+	int r;
+
+	if (fstat(upload->request.body_fd, &st) < 0)
+		return error_errno(err, "cannot read what goes to %s", upload->key);
+	if (upload->md5[0] && timespec_to_ns(st.st_ctim) == upload->changed_ns)
+		return 0;
+	upload->request.body_size = st.st_size;
+	r = compute_md5(upload, err);
+	if (r == 0)
+		upload->changed_ns = timespec_to_ns(st.st_ctim);
+	return r;
 }
 
 static int sign(const struct section *section, struct http_client *client, struct error *err)
@@ -111,9 +132,10 @@ static int sign(const struct section *section, struct http_client *client, struc
 
 static int prepare(void *context, struct http_client *client, struct error *err)
 {
-	const struct upload *upload = context;
-	int r = add_checksum(upload, client, err);
+	struct upload *upload = context;
+	int r = measure(upload, err);
 
+	r = r ?: http_add_header(client, "Content-MD5", (const char *)upload->md5, err);
 	if (r < 0 || !section_text(upload->section, "secret-key-file"))
 		return r;
 	return sign(upload->section, client, err);
@@ -122,28 +144,26 @@ static int prepare(void *context, struct http_client *client, struct error *err)
 int s3_bucket_put(struct courier *courier, const char *key, int fd, struct error *err)
 {
 	static const char *const headers[] = { "Content-Type: application/octet-stream", NULL };
-	struct upload upload = { courier_section(courier), key, .fd = fd };
-	struct http_request request = {
-		.method = "PUT",
-		.headers = headers,
-		.body_fd = fd,
-		.sign = prepare,
-		.context = &upload,
+	struct upload upload = {
+		.section = courier_section(courier),
+		.key = key,
+		.request = { .method = "PUT",
+			     .headers = headers,
+			     .body_fd = fd,
+			     .prepare = prepare,
+			     .context = &upload },
 	};
 	_cleanup_(http_response_done) struct http_response response = {};
 	_cleanup_free_ char *url = NULL;
 	char path[PATH_MAX];
-	struct stat st;
-	int verdict;
+	int r = measure(&upload, err);
 
-	if (fstat(fd, &st) < 0)
-		return error_errno(err, "cannot read what goes to %s", key);
+	if (r < 0)
+		return r;
 	snprintf(path, sizeof(path), "/%s", key);
-	url = http_url_with(upload.section, path);
+	upload.request.url = url = http_url_with(section_text(upload.section, "url"), path);
 	if (!url)
 		return error_oom(err);
-	upload.size_bytes = request.body_size = st.st_size;
-	request.url = url;
-	verdict = courier_send(courier, &request, &response);
-	return verdict < 0 ? verdict : verdict == VERDICT_ACCEPTED;
+	r = courier_send(courier, &upload.request, &response);
+	return r < 0 ? r : r == VERDICT_ACCEPTED;
 }

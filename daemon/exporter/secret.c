@@ -7,7 +7,7 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "http.h"
+#include "http_syntax.h"
 
 #define SECRET_MAX_BYTES (64 * KIB)
 #define SPACE " \t\r\n"

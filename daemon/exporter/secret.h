@@ -6,7 +6,7 @@
 #include <limits.h>
 
 #include "base/buffer.h"
-#include "settings.h"
+#include "section.h"
 
 /* An absolute path as it is; any other names a systemd credential. */
 int secret_path(const struct section *section, const char *key, char ret[static PATH_MAX],

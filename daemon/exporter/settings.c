@@ -1,14 +1,14 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "settings.h"
 
-#include <assert.h>
 #include <strings.h>
 
 #include "base/array.h"
 #include "base/cleanup.h"
-#include "base/quantity.h"
 #include "base/text.h"
 #include "destination.h"
+#include "keys.h"
+#include "labels.h"
 
 #define MAX_SETTINGS 256
 
@@ -16,54 +16,6 @@ struct loader {
 	struct settings *settings;
 	struct section *section; /* NULL before a file's first heading */
 };
-
-static const struct setting *find_setting(const struct section *section, const char *key,
-					  size_t index)
-{
-	for (size_t i = 0; i < section->count; i++)
-		if (text_equal(section->settings[i].key->key, key) && index-- == 0)
-			return &section->settings[i];
-	return NULL;
-}
-
-const char *section_item(const struct section *section, const char *key, size_t index)
-{
-	const struct setting *setting = find_setting(section, key, index);
-
-	return setting ? setting->value : NULL;
-}
-
-const char *section_text(const struct section *section, const char *key)
-{
-	const struct export_key *known = export_key_find(key);
-
-	assert(known);
-	return section_item(section, key, 0) ?: known->fallback;
-}
-
-bool section_flag(const struct section *section, const char *key)
-{
-	bool flag = false;
-
-	parse_bool(section_text(section, key), &flag);
-	return flag;
-}
-
-uint64_t section_bytes(const struct section *section, const char *key)
-{
-	uint64_t bytes = 0;
-
-	parse_size(section_text(section, key), &bytes);
-	return bytes;
-}
-
-uint64_t section_duration_ns(const struct section *section, const char *key)
-{
-	uint64_t ns = 0;
-
-	parse_duration(section_text(section, key), &ns);
-	return ns;
-}
 
 static void drop_settings(struct section *section, const struct export_key *key)
 {
@@ -116,6 +68,7 @@ static int enter_destination(struct loader *loader, const char *name, struct err
 		return error_say(err, -E2BIG, "past the limit of %d destinations",
 				 MAX_DESTINATIONS);
 	loader->section = &settings->destinations[settings->n_destinations++];
+	loader->section->keys = export_keys;
 	snprintf(loader->section->name, sizeof(loader->section->name), "%s", name);
 	return 0;
 }
@@ -173,6 +126,29 @@ static int take_key(void *context, const char *typed, const char *value, struct 
 	return add_setting(loader->section, key, value ?: "yes", place, err);
 }
 
+static int check_companions(const struct section *section, struct error *err)
+{
+	static const char *const needs[][2] = {
+		{ "user", "password-file" },
+		{ "password-file", "user" },
+		{ "proxy-user", "proxy-password-file" },
+		{ "proxy-password-file", "proxy-user" },
+		{ "key-file", "cert-file" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(needs); i++)
+		if (section_text(section, needs[i][0]) && !section_text(section, needs[i][1]))
+			return error_say(err, -EINVAL, "[export %s] has \"%s\" but no \"%s\"",
+					 section->name, needs[i][0], needs[i][1]);
+	if (section_text(section, "user") && section_text(section, "token-file"))
+		return error_say(err, -EINVAL, "[export %s] has both \"user\" and \"token-file\"",
+				 section->name);
+	if (section_item(section, "label", MAX_GIVEN_LABELS))
+		return error_say(err, -E2BIG, "[export %s] is past the limit of %d labels",
+				 section->name, MAX_GIVEN_LABELS);
+	return 0;
+}
+
 static int finish_destination(struct section *section, struct error *err)
 {
 	section->type = destination_type_find(section_text(section, "type") ?: "");
@@ -190,7 +166,7 @@ static int finish_destination(struct section *section, struct error *err)
 			  section->type->name);
 		return config_place_blame(setting->place, err);
 	}
-	if (export_keys_check(section, err) < 0 ||
+	if (check_companions(section, err) < 0 ||
 	    (section->type->check && section->type->check(section, err) < 0))
 		return config_place_blame(section->place, err);
 	return 0;
@@ -200,9 +176,10 @@ int settings_load(struct settings *settings, const char *path, struct error *err
 {
 	static const struct config_visitor visitor = { CONFIG_EXPORTER, take_section, take_key };
 	struct loader loader = { .settings = settings };
-	int r = config_files_read(&settings->files, path, &visitor, &loader, err);
+	int r = path ? config_files_read(&settings->files, path, &visitor, &loader, err) : 0;
 	size_t n_kept = 0;
 
+	settings->metrics.keys = export_keys;
 	for (size_t i = 0; i < settings->n_destinations; i++) {
 		if (section_flag(&settings->destinations[i], "enabled"))
 			settings->destinations[n_kept++] = settings->destinations[i];

@@ -83,8 +83,8 @@ reload perfkeep-export*.
 *enabled* = yes
 	*no* stops sending and keeps the cursor.
 
-*sessions*
-	Names or patterns, with blanks between them. The default is all.
+*sessions* = all
+	Or names and patterns, with blanks between them.
 
 *backfill*
 	How far back a new destination starts: a time, or *all*. The default is 59min

@@ -2,6 +2,7 @@
 #include "export/ledger.h"
 
 #include <fnmatch.h>
+#include <strings.h>
 
 #include "base/array.h"
 #include "base/file.h"
@@ -41,9 +42,9 @@ bool ledger_takes_session(const struct ledger *ledger, const char *session)
 
 	memcpy(patterns, ledger->sessions, sizeof(patterns));
 	for (char *rest = patterns; rest;)
-		if (fnmatch(strsep(&rest, " ,"), session, 0) == 0)
+		if (fnmatch(strsep(&rest, LEDGER_SESSION_GAPS), session, 0) == 0)
 			return true;
-	return !ledger->sessions[0];
+	return strcasecmp(ledger->sessions, "all") == 0;
 }
 
 struct export_cursor *ledger_cursor(const struct ledger *ledger, const char *session)

@@ -10,6 +10,7 @@
 #include "store/layout.h"
 
 #define CURSOR_AT_END UINT64_MAX
+#define LEDGER_SESSION_GAPS " \t,"
 
 /* Totals since the destination was first configured. */
 enum export_count {
@@ -37,7 +38,7 @@ struct ledger {
 	char name[SESSION_NAME_MAX + 1];
 	char type[16];
 	char url[512];
-	char sessions[1024]; /* patterns with blanks between them; empty for all */
+	char sessions[1024]; /* patterns with gaps between them, or "all" */
 
 	struct export_cursor *cursors;
 	size_t n_cursors, cursors_capacity;

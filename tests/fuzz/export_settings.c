@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The exporter's sections of the configuration. Loading them opens nothing that they name. */
-#include "../../daemon/exporter/http.h"
+#include "../../daemon/exporter/http_syntax.h"
 #include "../../daemon/exporter/settings.h"
 #include "fuzz.h"
 #include "log.h"
@@ -18,6 +18,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 		return 0;
 	settings_print(&settings, out);
 	for (size_t i = 0; i < settings.n_destinations; i++)
-		free(http_url_with(&settings.destinations[i], "/v1/path"));
+		free(http_url_with(section_text(&settings.destinations[i], "url"), "/v1/path"));
 	return 0;
 }

@@ -19,7 +19,7 @@ from harness.exporting import add_minutes, add_sealed, assert_equals_top, await_
 from harness.exporting import ledger, varied
 from harness.made_up import NOON, Store
 from harness.profiles import totals, unpacked_size
-from harness.programs import Workload, gated_shell, run, wait_for
+from harness.programs import Workload, compile_workload, gated_shell, run, wait_for
 from harness.receiver import HANG, OK, RESET, Answer, Receiver, running_receiver
 
 SMALL_REQUESTS = "max-request = 4K"
@@ -223,6 +223,24 @@ def test_a_dead_destination_delays_no_other(store: Store, receiver: Receiver) ->
             wait_for(lambda: receiver.samples == expected, "the live destination")
             exportd.process.kill()
             exportd.process.wait()
+
+
+def test_a_dead_name_server_holds_up_no_reload(
+    tmp_path: Path, store: Store, receiver: Receiver
+) -> None:
+    library = compile_workload("stuck_resolver", tmp_path / "stuck.so", "-shared", "-fPIC")
+    preload = {"LD_PRELOAD": str(library), "ASAN_OPTIONS": "verify_asan_link_order=0"}
+    dead = receiver.section("otlp", "url = http://receiver.invalid", name="dead")
+    expected = add_minutes(store, 0)
+    with running_exportd(store.path, receiver.section() + dead, **preload) as exportd:
+        wait_for(lambda: "stuck on receiver.invalid" in exportd.log.read_text(), "a look-up")
+        store.path.with_suffix(".export.conf").write_text(
+            f"[metrics]\nlisten = off\n{receiver.section()}"
+        )
+        exportd.process.send_signal(signal.SIGHUP)
+        wait_for(lambda: "reloaded" in exportd.log.read_text(), "the reload")
+        expected += add_minutes(store, 1)
+        wait_for(lambda: receiver.samples == expected, "the live destination")
 
 
 def test_a_new_destination_starts_with_what_it_can_take(store: Store, receiver: Receiver) -> None:

@@ -41,6 +41,11 @@ MISTAKES = {
     GOOD + "label = __name__=a": "expected NAME=VALUE",
     GOOD + "label = a=b, c=d": "a line of its own",
     GOOD + "label = a=b\n" * 17: "past the limit of 16 labels",
+    GOOD + "url = http:///bucket": "expected http://HOST",
+    GOOD + 'sessions = "a", "b"': "names and patterns",
+    GOOD + "sessions = [a, b]": "names and patterns",
+    GOOD + "sessions = a;b": "names and patterns",
+    GOOD + "token-file = ~/token": "a full path",
     GOOD + "timeout = 0": "expected a time",
     GOOD + "max-request = 1": "expected a size",
 }
@@ -119,6 +124,12 @@ def test_only_the_exporter_links_libcurl() -> None:
         assert ("libcurl" in libraries) == (name == "perfkeep-exportd")
 
 
+@pytest.mark.parametrize("sessions", ["all", "All", "a\tdefault", "[c-e]efault,b"])
+def test_sessions_as_they_are_typed(store: Path, receiver: Receiver, sessions: str) -> None:
+    export_all(store, receiver.section("otlp", f"sessions = {sessions}"))
+    assert receiver.samples
+
+
 @pytest.mark.parametrize("ending", ["/otlp", "/otlp/", f"/otlp{PATHS['otlp']}"])
 def test_the_url_is_a_base(store: Path, receiver: Receiver, ending: str) -> None:
     export_all(store, receiver.section("otlp", f"url = {receiver.url}{ending}"))
@@ -139,13 +150,13 @@ def test_secrets_are_sent_and_never_shown(
     store: Path, receiver: Receiver, secret: Path, lines: str, header: str, value: str
 ) -> None:
     secret.with_name("headers").write_text(f"X-One: 1\r\n\r\nX-Api-Key: {SECRET}\n")
-    receiver.script = [Answer(401, f"{value} is wrong, and so is {SECRET}".encode())]
+    receiver.script = [Answer(401, f"{value.split()[-1]} is wrong, and so is {SECRET}".encode())]
     config = receiver.section("pyroscope", lines, "tenant = team", "header = X-Plain: a b")
     figures = export_all(store, config, CREDENTIALS_DIRECTORY=str(secret.parent))
     sent = receiver.requests[-1].headers
     assert (sent[header], sent["X-Scope-OrgID"], sent["X-Plain"]) == (value, "team", "a b")
     for text in figures["last_error"], store.with_suffix(".export.log").read_text():
-        assert "is wrong" in text and SECRET not in text and value not in text
+        assert "is wrong" in text and SECRET not in text and value.split()[-1] not in text
 
 
 def test_a_token_is_read_anew(store: Path, receiver: Receiver, tmp_path: Path) -> None:
@@ -175,8 +186,9 @@ def test_a_proxy_carries_requests(store: Path, receiver: Receiver, secret: Path)
         keys = [f"proxy = {receiver.url}", "proxy-user = me", f"proxy-password-file = {secret}"]
         config = behind.section("otlp", *keys) + behind.section("otlp", name="by-environment")
         config += behind.section("otlp", "proxy = none", name="direct")
+        config += behind.section("otlp", "proxy = off", name="also-direct")
         export_all(store, config, http_proxy=receiver.url, no_proxy="")
-        assert len(behind.requests) == 1
+        assert len(behind.requests) == 2
         assert {request.path for request in receiver.requests} == {behind.url + PATHS["otlp"]}
     logins = {request.headers["Proxy-Authorization"] for request in receiver.requests}
     assert logins == {None, basic("me")}

@@ -172,6 +172,22 @@ def test_a_body_that_is_damaged_on_the_way_goes_again(
     assert len(bucket.keys) == 4
 
 
+def test_a_segment_that_is_mended_during_an_outage_goes_as_it_is_then(
+    store: Store, bucket: Bucket, config: str
+) -> None:
+    segment = min(store.path.glob("sessions/default/*"))
+    size = segment.stat().st_size
+    segment.chmod(0o640)
+    os.truncate(segment, size + 100)
+    bucket.script = lambda key: (503, "SlowDown") if key.startswith("segments/") else None
+    with running_exportd(store.path, config) as exportd:
+        wait_for(lambda: "SlowDown" in exportd.log.read_text(), "the outage")
+        os.truncate(segment, size)
+        bucket.script = lambda key: None
+        exportd.catch_up()
+    assert (bucket.directory / DAY / segment.name).read_bytes() == segment.read_bytes()
+
+
 @pytest.mark.parametrize("answer", [(400, "EntityTooLarge"), (413, "TooLarge")])
 def test_what_is_too_large_is_counted_and_passed_over(
     store: Store, bucket: Bucket, config: str, answer: Answer
