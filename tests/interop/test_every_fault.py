@@ -15,7 +15,7 @@ pytestmark = pytest.mark.root
 QUERIES = [
     "top --json",
     "top --by line",
-    "report",
+    "report -- --quiet",  # or else perf ends with a random tip
     "flamegraph -o out.html",
     "diff --session old --vs --session old",
     "extract -o out",
