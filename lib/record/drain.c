@@ -9,6 +9,7 @@
 #include "base/thread.h"
 #include "capture/leader_sampling.h"
 #include "capture/perf_clock.h"
+#include "record/census.h"
 #include "record/flight_recorder.h"
 #include "record/sideband.h"
 #include "unwind/unwinder.h"
@@ -18,6 +19,8 @@
 #define HURRIED_TICK_NS (100 * NS_PER_MS)
 #define CPU_CHECK_INTERVAL_NS (3 * NS_PER_SEC)
 #define ARCHIVE_PATIENCE_NS (20 * NS_PER_SEC)
+#define CENSUS_BACKLOG_BYTES MIB
+#define CENSUS_DELAY_NS (10 * NS_PER_SEC)
 #define DRAIN_NICENESS (-10)
 #define MANY_STACKS_BYTES (2.0 * MIB)
 
@@ -29,6 +32,7 @@ enum {
 	POLL_JIT_NAMES,
 	POLL_TARGET,
 	POLL_OFF_CPU,
+	POLL_CENSUS,
 	POLL_RINGS
 };
 
@@ -38,6 +42,15 @@ static uint64_t sweep_deadline_ns(const struct recording *r)
 
 	deadline_ns = MIN(deadline_ns, counting_deadline_ns(&r->counting));
 	return r->request.active ? deadline_ns : MIN(deadline_ns, r->timers.end_ns);
+}
+
+/* It lets samples that wait for a file go first: it could flood the backlog, and cut their stacks.
+ */
+static bool census_may_go_on(const struct recording *r)
+{
+	return r->request.splits_waits &&
+	       (backlog_size_bytes(&r->pipeline->backlog) < CENSUS_BACKLOG_BYTES ||
+		perf_clock_now_ns() - r->request.since_ns > CENSUS_DELAY_NS);
 }
 
 /* Each descriptor costs every wake-up a few cache misses. Only a request waits for the archive. */
@@ -52,6 +65,8 @@ static void choose_what_to_hear(struct recording *r)
 	r->polled[POLL_LOADERS].fd = work_queue_pending(loaders) ? work_queue_fd(loaders) : -1;
 	r->polled[POLL_ARCHIVIST].fd = asked ? work_queue_fd(context->archivist.queue) : -1;
 	r->polled[POLL_JIT_NAMES].fd = asked ? jit_names_fd(context->processes.jit_names) : -1;
+	r->polled[POLL_CENSUS].fd =
+		census_may_go_on(r) ? census_fd(off_cpu_census(r->off_cpu)) : -1;
 }
 
 static void sleep_until_needed(struct recording *r)
@@ -78,6 +93,9 @@ static void begin_request(struct recording *r, enum recording_request kind, bool
 	r->request.result = 0;
 	r->request.by_caller = by_caller;
 	r->request.kind = kind;
+	r->request.splits_waits = r->off_cpu && kind != RECORDING_RESUME;
+	if (r->request.splits_waits)
+		census_begin(off_cpu_census(r->off_cpu));
 	r->request.since_ns = perf_clock_now_ns();
 }
 
@@ -199,10 +217,11 @@ static void count_lost_waits(struct recording *r)
 /* Before a segment is sealed, so that a thread that hangs is in it. */
 static void split_waits(struct recording *r)
 {
-	int result;
+	int result = census_advance(off_cpu_census(r->off_cpu), perf_clock_now_ns());
 
-	while ((result = off_cpu_take_census(r->off_cpu)) > 0)
-		sweep(r, perf_clock_now_ns(), false);
+	if (result > 0)
+		return;
+	r->request.splits_waits = false;
 	if (result < 0)
 		segmenter_add_lost(&r->segmenter, 1); /* at the least */
 	if (r->request.kind != RECORDING_ROTATE)
@@ -363,7 +382,7 @@ static void *drain(void *argument)
 
 		sleep_until_needed(r);
 		request_is_new = take_request(r);
-		if (request_is_new && r->off_cpu && r->request.kind != RECORDING_RESUME)
+		if (request_is_new ? r->request.splits_waits : census_may_go_on(r))
 			split_waits(r);
 		now_ns = perf_clock_now_ns();
 		pacer_note_inflow(&r->pacer, ring_merge_sideband_inflow(r->merge), now_ns);
@@ -373,7 +392,7 @@ static void *drain(void *argument)
 		counting_tick(&r->counting, now_ns);
 		if (now_ns >= r->timers.tick_ns)
 			tick(r, now_ns);
-		if (r->request.active)
+		if (r->request.active && !r->request.splits_waits)
 			finish_request(r, done_ns, now_ns);
 		align_tick(r, now_ns);
 	}

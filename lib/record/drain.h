@@ -39,6 +39,7 @@ struct recording {
 	struct pacer pacer;
 	struct {
 		bool active, by_caller;
+		bool splits_waits; /* first, while the census goes on */
 		enum recording_request kind;
 		uint64_t since_ns;
 		int result;

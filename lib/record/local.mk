@@ -6,6 +6,8 @@ libperfkeep_a_SOURCES += \
 	lib/record/backlog.h \
 	lib/record/checkup.c \
 	lib/record/checkup.h \
+	lib/record/census.c \
+	lib/record/census.h \
 	lib/record/context.c \
 	lib/record/context.h \
 	lib/record/counting.c \

@@ -8,12 +8,12 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
-#include "capture/bpf_call.h"
 #include "capture/bpf_ring.h"
 #include "capture/off_cpu_sample.h"
 #include "capture/perf_clock.h"
 #include "capture/perf_opener.h"
 #include "perfdata/format.h"
+#include "record/census.h"
 #include "record/recording.h"
 #include "record/target.h"
 
@@ -22,7 +22,7 @@
 struct off_cpu {
 	int fds[OFF_CPU_FDS];
 	int epoll_fd; /* the ring itself is readable from its first record on, not when it wakes */
-	int census_fd; /* while one is going on */
+	struct census *census;
 	struct off_cpu_controls *controls;
 	struct bpf_ring ring;
 	uint64_t rate_hz;
@@ -157,10 +157,11 @@ static int set_targets(struct off_cpu_controls *controls, const struct recording
 /* The first census finds the threads that are there. Those that they start are followed anyway. */
 static int find_threads(struct off_cpu *o, const struct target *target, struct error *err)
 {
-	int r;
+	int r = census_new(o->fds[OFF_CPU_FD_CENSUS], &o->census);
 
-	while ((r = off_cpu_take_census(o)) > 0)
-		continue;
+	if (r < 0)
+		return error_set(err, r, "cannot start a thread");
+	r = census_take_now(o->census);
 	/* A later process could get one of these numbers. */
 	if (target->scope != SAMPLER_CGROUPS)
 		o->controls->n_targets = 0;
@@ -178,7 +179,7 @@ int off_cpu_new(const struct recording_setup *setup, const struct plan *plan,
 		return error_oom(err);
 	for (size_t i = 0; i < OFF_CPU_FDS; i++)
 		o->fds[i] = -1;
-	o->epoll_fd = o->census_fd = -1;
+	o->epoll_fd = -1;
 	o->rate_hz = setup->options->off_cpu_rate_hz;
 	o->cpus = &target->sampled;
 	o->attr = &plan->events.events[plan->events.count - 1].attr;
@@ -208,7 +209,7 @@ void off_cpu_free(struct off_cpu *o)
 	if (o->controls)
 		munmap(o->controls, sizeof(*o->controls));
 	closep(&o->epoll_fd);
-	closep(&o->census_fd);
+	census_free(o->census);
 	for (size_t i = 0; i < OFF_CPU_FDS; i++)
 		closep(&o->fds[i]);
 	free(o);
@@ -283,20 +284,7 @@ uint64_t off_cpu_take_lost(struct off_cpu *o)
 	return o->lost_taken - before;
 }
 
-int off_cpu_take_census(struct off_cpu *o)
+struct census *off_cpu_census(struct off_cpu *o)
 {
-	int r;
-
-	/* This needs no privilege, only the link. */
-	if (o->census_fd < 0)
-		o->census_fd = BPF_CALL_WITH(BPF_ITER_CREATE, iter_create.link_fd,
-					     o->fds[OFF_CPU_FD_CENSUS]);
-	if (o->census_fd < 0)
-		return o->census_fd;
-	r = (int)read(o->census_fd, &(char){ 0 }, 1);
-	if (r > 0 || (r < 0 && errno == EAGAIN))
-		return 1;
-	r = r < 0 ? negative_errno() : 0;
-	closep(&o->census_fd);
-	return r;
+	return o->census;
 }

@@ -7,6 +7,7 @@
 
 #include "capture/ring_merge.h"
 
+struct census;
 struct error;
 struct off_cpu;
 struct plan;
@@ -36,8 +37,5 @@ size_t off_cpu_sweep(struct off_cpu *off_cpu, struct ring_merge *merge,
 		     const struct record_sink *sink);
 /* The waits that found no room since the last call. */
 uint64_t off_cpu_take_lost(struct off_cpu *off_cpu);
-/*
- * Records every wait that is still going on, up to now. Returns 1 if it is to be called again after
- * a sweep, 0 when it is through.
- */
-int off_cpu_take_census(struct off_cpu *off_cpu);
+/* It records the waits that are still going on, each up to when it comes to it. */
+struct census *off_cpu_census(struct off_cpu *off_cpu);

@@ -16,6 +16,7 @@ from harness.daemon import Daemon, running_daemon
 from harness.machines import in_namespace
 from harness.perf import Perf
 from harness.programs import PERFKEEP, PIPES, Process, background, gated_shell, run, wait_for
+from harness.programs import compile_workload
 from harness.waits import FILTER_FUNCTIONS, RUNNABLE, assert_attributed, compile_busy_filter
 from harness.waits import compile_known_waits, measured, time_in
 
@@ -202,6 +203,21 @@ def test_rotation_by_size_splits_waits_too(daemon: Daemon, waits: Path) -> None:
         wait_for(lambda: run(waits, "naps", 200) and len(daemon.segments("s")) > 1, "a rotation")
         daemon("stop", "s")
     assert any("hang" in sample.symbols for sample in daemon.perf.samples(daemon.segments("s")[0]))
+
+
+def test_a_stack_that_cannot_be_read_holds_up_no_samples(daemon: Daemon, tmp_path: Path) -> None:
+    program = compile_workload("stalled_stack", tmp_path / "stalled_stack")
+    (tmp_path / "file").touch()
+    with background(program, tmp_path / "file", **PIPES) as process:
+        assert process.stdout and process.stdout.readline() == "hanging\n"
+        daemon("start", "s", "--off-cpu", "-p", process.pid)
+        wait_for(lambda: daemon("rotate", "s") and daemon.status("s")["lost"], "it to be stuck")
+        before = int(daemon.status("s")["samples"])
+        assert process.stdin
+        process.stdin.write("a line ends a wait\n")
+        process.stdin.flush()
+        wait_for(lambda: int(daemon.status("s")["samples"]) > before, "a sample")
+        daemon("stop", "s")
 
 
 def test_a_range_has_its_share_of_a_wait(waits: Path, tmp_path: Path) -> None:

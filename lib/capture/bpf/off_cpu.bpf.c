@@ -40,10 +40,10 @@ struct weights {
 };
 
 /*
- * The only scratch space: it takes a wait from one side of a context switch to the other. Nothing
+ * Scratch space that takes a wait from one side of a context switch to the other. Nothing
  * can nest there, because no softirq, hardirq or NMI switches tasks and preemption is off. The
- * programs that can be interrupted, or run in an interrupt, never touch it. All else is built in
- * place, in a reservation of the ring that is its writer's alone.
+ * programs that can be interrupted, or run in an interrupt, never touch it. The record is then
+ * built in place, in a reservation of the ring that is its writer's alone.
  */
 struct handover {
 	__u64 task; /* 0 if there is nothing to hand over */
@@ -60,6 +60,22 @@ struct {
 	__type(key, __u32);
 	__type(value, struct handover);
 } handovers SEC(".maps");
+
+/*
+ * The census may sleep as it copies a stack, and a reservation would hold up the ring meanwhile. No
+ * other program touches this, and the owner takes one census at a time.
+ */
+struct draft {
+	struct off_cpu_record record;
+	__u8 stack[OFF_CPU_MAX_STACK_BYTES];
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct draft);
+} drafts SEC(".maps");
 
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
@@ -101,6 +117,11 @@ static __always_inline struct weights measure(const struct wait *wait, __u64 sin
 	return (struct weights){ wait->is_idle ? 0 : woken_ns - start_ns, now_ns - woken_ns };
 }
 
+static __always_inline bool has_weight(struct weights weights)
+{
+	return weights.blocked_ns || weights.runnable_ns;
+}
+
 /*
  * A time below the step is kept with the chance time/step and then weighs a step, so its expected
  * weight is the time itself, however the step moves. The step grows until the rate cap is met.
@@ -131,7 +152,7 @@ static __always_inline void end_wait(struct wait *wait, struct task_struct *task
 	struct weights weights = draw(measure(wait, since_ns ?: now_ns, now_ns), now_ns);
 	struct handover *handover;
 
-	if (!weights.blocked_ns && !weights.runnable_ns)
+	if (!has_weight(weights))
 		return;
 	handover = bpf_map_lookup_elem(&handovers, &(__u32){ 0 });
 	if (!handover || !find_owner(task, &handover->owner))
@@ -212,19 +233,16 @@ static __always_inline struct span stack_span(struct task_struct *task)
 	return (struct span){ start, sp ? start + settings.stack_bytes : 0 };
 }
 
-static __always_inline __u32 copy_stack(struct bpf_dynptr *space, struct span span,
-					struct task_struct *other_task)
+static __always_inline __u32 copy_own_stack(struct bpf_dynptr *space, struct span span)
 {
 	__u32 size = 0;
 
 	for (int i = 0; i < MAX_PIECES; i++, size += OFF_CPU_PIECE_BYTES) {
-		const void *from = (const void *)(span.start + size);
 		void *to = bpf_dynptr_data(space, sizeof(struct off_cpu_record) + size,
 					   OFF_CPU_PIECE_BYTES);
 
-		if (!to || (other_task ? bpf_copy_from_user_task(to, OFF_CPU_PIECE_BYTES, from,
-								 other_task, 0) :
-					 bpf_probe_read_user(to, OFF_CPU_PIECE_BYTES, from)))
+		if (!to ||
+		    bpf_probe_read_user(to, OFF_CPU_PIECE_BYTES, (const void *)(span.start + size)))
 			break;
 	}
 	return size;
@@ -240,9 +258,10 @@ static __always_inline struct off_cpu_record *reserve(struct bpf_dynptr *space, 
 }
 
 static __always_inline void describe(struct off_cpu_record *record, struct task_struct *task,
-				     struct weights weights, struct owner owner, struct span span)
+				     struct weights weights, struct owner owner, struct span span,
+				     __u64 now_ns)
 {
-	record->time_ns = bpf_ktime_get_ns();
+	record->time_ns = now_ns;
 	record->blocked_ns = weights.blocked_ns;
 	record->runnable_ns = weights.runnable_ns;
 	record->cgroup = owner.cgroup;
@@ -289,12 +308,13 @@ static __always_inline int record_handover(void)
 	span.end = end_of_present_pages(span);
 	record = reserve(&space, span);
 	if (record && handover->task == bpf_get_current_task()) {
-		describe(record, task, handover->weights, handover->owner, span);
+		describe(record, task, handover->weights, handover->owner, span,
+			 bpf_ktime_get_ns());
 		record->cpu = handover->cpu;
 		record->n_frames =
 			handover->frames_bytes > 0 ? (__u32)handover->frames_bytes / 8 : 0;
 		bpf_probe_read_kernel(record->frames, sizeof(record->frames), handover->frames);
-		record->stack_bytes = copy_stack(&space, span, NULL);
+		record->stack_bytes = copy_own_stack(&space, span);
 		bpf_ringbuf_submit_dynptr(&space, ring_needs_reading() ? BPF_RB_FORCE_WAKEUP :
 									 BPF_RB_NO_WAKEUP);
 	} else {
@@ -353,37 +373,48 @@ static __always_inline bool is_on_cpu(const struct task_struct *task)
 						     (__u64)task == bpf_get_current_task();
 }
 
+/* This may sleep for long. */
+static __always_inline __u32 copy_other_stack(__u8 *to, struct task_struct *task, struct span span)
+{
+	__u32 size = 0;
+
+	for (; size < OFF_CPU_MAX_STACK_BYTES && span.start + size < span.end;
+	     size += OFF_CPU_PIECE_BYTES)
+		if (bpf_copy_from_user_task(to + size, OFF_CPU_PIECE_BYTES,
+					    (const void *)(span.start + size), task, 0))
+			break;
+	return size;
+}
+
 static __always_inline void split_wait(struct wait *wait, struct task_struct *task)
 {
 	__u64 since_ns = *(volatile __u64 *)&wait->since_ns, now_ns = bpf_ktime_get_ns();
-	struct weights weights = measure(wait, since_ns ?: now_ns, now_ns);
+	struct draft *draft = bpf_map_lookup_elem(&drafts, &(__u32){ 0 });
 	struct off_cpu_record *record;
-	struct bpf_dynptr space;
 	struct owner owner;
 	struct span span;
 	long frames_bytes;
+	__u32 stack_bytes;
 
-	if ((!weights.blocked_ns && !weights.runnable_ns) || is_on_cpu(task) ||
-	    task->__state & TASK_DEAD || !find_owner(task, &owner))
+	if (!draft || !since_ns || !has_weight(measure(wait, since_ns, now_ns)) ||
+	    is_on_cpu(task) || task->__state & TASK_DEAD || !find_owner(task, &owner))
 		return;
 	span = stack_span(task);
 	span.end = end_of_mapping(task, span);
-	record = reserve(&space, span);
-	if (record) {
-		describe(record, task, weights, owner, span);
-		record->cpu = wait->cpu;
-		frames_bytes = bpf_get_task_stack(task, record->frames, sizeof(record->frames), 0);
-		record->n_frames = frames_bytes > 0 ? (__u32)frames_bytes / 8 : 0;
-		record->stack_bytes = copy_stack(&space, span, task);
-	} else {
+	stack_bytes = copy_other_stack(draft->stack, task, span);
+
+	record = &draft->record;
+	record->stack_bytes = stack_bytes;
+	record->cpu = wait->cpu;
+	frames_bytes = bpf_get_task_stack(task, record->frames, sizeof(record->frames), 0);
+	record->n_frames = frames_bytes > 0 ? (__u32)frames_bytes / 8 : 0;
+	now_ns = bpf_ktime_get_ns();
+	describe(record, task, measure(wait, since_ns, now_ns), owner, span, now_ns);
+
+	/* If the thread has run meanwhile, the copy is torn, and it has reported the wait. */
+	if (__sync_val_compare_and_swap(&wait->since_ns, since_ns, now_ns) == since_ns &&
+	    bpf_ringbuf_output(&records, draft, sizeof(*record) + stack_bytes, BPF_RB_NO_WAKEUP))
 		count_lost();
-	}
-	/* If the thread has run meanwhile, the copy is torn, and it has reported the wait itself.
-	 */
-	if (record && __sync_val_compare_and_swap(&wait->since_ns, since_ns, now_ns) == since_ns)
-		bpf_ringbuf_submit_dynptr(&space, BPF_RB_NO_WAKEUP);
-	else
-		bpf_ringbuf_discard_dynptr(&space, BPF_RB_NO_WAKEUP);
 }
 
 static __always_inline void adopt(struct task_struct *task)
