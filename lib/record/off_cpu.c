@@ -100,7 +100,6 @@ static int load(struct off_cpu *o, const struct recording_setup *setup, const st
 		return error_errno(err, "cannot tell the pid namespace");
 	settings.pid_namespace = namespace.st_ino;
 	memcpy(settings.unit, options->unit, sizeof(settings.unit));
-	off_cpu_describe_registers(&settings);
 	r = setup->opener->load_off_cpu(setup->opener, &settings, o->fds);
 	return r < 0 ? explain_refusal(r, err) : 0;
 }

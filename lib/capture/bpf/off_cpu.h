@@ -27,7 +27,7 @@ struct off_cpu_settings {
 	__u32 scope;
 	__u32 pid_namespace; /* its inode number */
 	__u32 stack_bytes; /* with the piece that the stack pointer is in */
-	__u32 register_words, sp_word; /* of the kernel's struct pt_regs */
+	__u32 register_words, sp_word; /* of the kernel's struct pt_regs; the loader sets them */
 	char unit[256];
 };
 
