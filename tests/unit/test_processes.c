@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "process/jit_names.h"
 #include "process/mapped_file.h"
 #include "process/proc_scan.h"
 #include "process/process_table.h"
@@ -16,7 +17,9 @@ static struct process_table table;
 
 static int set_up(_unused_ void **state)
 {
-	table = (struct process_table){ .files = &files };
+	/* This process may have anonymous code, as under qemu-user. It has no names to archive. */
+	table = (struct process_table){ .files = &files, .jit_names = jit_names_new(NULL) };
+	assert_non_null(table.jit_names);
 	return work_queue_new("loaders", 1, &files.binaries.loaders);
 }
 
@@ -24,6 +27,7 @@ static int tear_down(_unused_ void **state)
 {
 	work_queue_free(files.binaries.loaders);
 	process_table_done(&table);
+	jit_names_free(table.jit_names);
 	mapped_file_table_done(&files);
 	return 0;
 }
