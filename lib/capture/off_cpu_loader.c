@@ -82,7 +82,8 @@ static int load(const struct off_cpu_settings *settings, int *ret_fds)
 	if (!skeleton)
 		return negative_errno();
 	skeleton->rodata->settings = *settings;
-	/* These say where kernel memory is read, so they are not the unprivileged caller's to set. */
+	/* These say where kernel memory is read, so they are not the unprivileged caller's to set.
+	 */
 	off_cpu_describe_registers(&skeleton->rodata->settings);
 	skeleton->bss->controls.begin_ns = OFF_CPU_PAUSED;
 	libbpf.bpf_program__set_autoload(skeleton->progs.perfkeep_arrive, has_tracepoint);

@@ -30,8 +30,8 @@ static void reply(const struct fuse_in_header *request, const void *body, size_t
 
 static void *serve(void *unused)
 {
-	static const struct fuse_init_out version = { FUSE_KERNEL_VERSION,
-						      FUSE_KERNEL_MINOR_VERSION };
+	static const struct fuse_init_out version = { .major = FUSE_KERNEL_VERSION,
+						      .minor = FUSE_KERNEL_MINOR_VERSION };
 	static const struct fuse_attr_out file = { .attr = { .size = FILE_BYTES,
 							     .mode = S_IFREG } };
 	static char zeros[STACK_BYTES];
