@@ -19,7 +19,7 @@
 #define HURRIED_TICK_NS (100 * NS_PER_MS)
 #define CPU_CHECK_INTERVAL_NS (3 * NS_PER_SEC)
 #define ARCHIVE_PATIENCE_NS (20 * NS_PER_SEC)
-#define CENSUS_BACKLOG_BYTES MIB
+#define LONG_BACKLOG_BYTES (4 * MIB)
 #define CENSUS_DELAY_NS (10 * NS_PER_SEC)
 #define DRAIN_NICENESS (-10)
 #define MANY_STACKS_BYTES (2.0 * MIB)
@@ -44,13 +44,19 @@ static uint64_t sweep_deadline_ns(const struct recording *r)
 	return r->request.active ? deadline_ns : MIN(deadline_ns, r->timers.end_ns);
 }
 
-/* It lets samples that wait for a file go first: it could flood the backlog, and cut their stacks.
+/*
+ * Waits come with their stacks, and could overflow the backlog within a second of waiting for a
+ * file, which cuts the stacks in it. So they are held back while it is long.
  */
+static bool backlog_is_long(const struct recording *r)
+{
+	return backlog_size_bytes(&r->pipeline->backlog) >= LONG_BACKLOG_BYTES;
+}
+
 static bool census_may_go_on(const struct recording *r)
 {
 	return r->request.splits_waits &&
-	       (backlog_size_bytes(&r->pipeline->backlog) < CENSUS_BACKLOG_BYTES ||
-		perf_clock_now_ns() - r->request.since_ns > CENSUS_DELAY_NS);
+	       (!backlog_is_long(r) || perf_clock_now_ns() - r->request.since_ns > CENSUS_DELAY_NS);
 }
 
 /* Each descriptor costs every wake-up a few cache misses. Only a request waits for the archive. */
@@ -195,6 +201,8 @@ static uint64_t sweep(struct recording *r, uint64_t now_ns, bool request_is_new)
 		segmenter_add_lost(&r->segmenter, 1); /* at the least */
 		pipeline_request_rescan(r->pipeline, now_ns);
 	}
+	if (r->off_cpu)
+		off_cpu_scale_rate(r->off_cpu, backlog_is_long(r) ? 0 : r->frequency_share);
 	note_sideband(r, r->pipeline->n_sideband != n_sideband, now_ns);
 	if (!r->flight_recorder)
 		return pipeline_advance(r->pipeline, now_ns);
@@ -339,8 +347,6 @@ static void follow_frequency_share(struct recording *r)
 		return;
 	if (!thins)
 		sampler_scale_frequency(r->sampler, share);
-	if (r->off_cpu)
-		off_cpu_scale_rate(r->off_cpu, share);
 	rate_scale_change(&r->pipeline->samples.rate, share, thins, perf_clock_now_ns());
 	r->frequency_share = share;
 }

@@ -27,7 +27,7 @@ void off_cpu_free(struct off_cpu *off_cpu);
 
 /* Time counts from when it is enabled. What no census has recorded before a pause is dropped. */
 void off_cpu_enable(struct off_cpu *off_cpu, bool enable);
-/* Lowers the rate cap to this share. */
+/* Lowers the rate cap to this share, but not below the lowest that can be asked for. */
 void off_cpu_scale_rate(struct off_cpu *off_cpu, double share);
 /* Readable when a sweep should not wait for its time. */
 int off_cpu_fd(const struct off_cpu *off_cpu);

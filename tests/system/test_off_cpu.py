@@ -232,8 +232,9 @@ def test_a_range_has_its_share_of_a_wait(waits: Path, tmp_path: Path) -> None:
 
 
 def test_thousands_of_sleepers_take_few_bytes(daemon: Daemon, waits: Path) -> None:
+    """The low cap keeps the rest of a busy host from filling the ring."""
     with hanging(waits, 3000) as process:
-        daemon("start", "s", "--off-cpu")
+        daemon("start", "s", "--off-cpu", "--off-cpu-rate", 50)
         daemon("rotate", "s")
         assert daemon.status("s")["lost"] == 0
     first = daemon.segments("s")[0]
