@@ -28,6 +28,7 @@ libperfkeep_a_SOURCES += \
 	lib/unwind/narrow_walk.h \
 	lib/unwind/range_index.c \
 	lib/unwind/range_index.h \
+	lib/unwind/stack_trail.h \
 	lib/unwind/table_search.h \
 	lib/unwind/thread_state.h \
 	lib/unwind/unwind_table.c \

@@ -10,6 +10,7 @@
 #include "unwind/cfi_row.h"
 #include "unwind/frame_step.h"
 #include "unwind/narrow_walk.h"
+#include "unwind/stack_trail.h"
 #include "unwind/table_search.h"
 
 enum {
@@ -30,6 +31,7 @@ struct unwinder {
 	const struct architecture *arch;
 	uint64_t address_mask; /* takes the signature off a return address */
 	uint32_t batch; /* of walks, each begun by unwinder_warm() */
+	_Alignas(CACHE_LINE_BYTES) struct stack_trails trails;
 	_Alignas(CACHE_LINE_BYTES) struct cached_rule cache[1 << CACHE_BITS];
 };
 
@@ -38,6 +40,7 @@ struct walk {
 	const struct unwind_input *input;
 	const struct unwind_space *space;
 	struct stack_copy stack;
+	struct stack_trail *trail;
 	/* Restore every register in every frame. That is slow, and seldom needed. */
 	bool thorough;
 	size_t effort;
@@ -100,6 +103,7 @@ void unwinder_free(struct unwinder *unwinder)
 
 void unwinder_warm(struct unwinder *unwinder)
 {
+	warm_now(&unwinder->trails, sizeof(unwinder->trails));
 	warm_now(unwinder->cache, sizeof(unwinder->cache));
 	unwinder->batch++;
 }
@@ -317,6 +321,7 @@ static enum walk_end walk_to_caller(struct walk *walk)
 
 	switch (walk_step(walk, rule, &slot)) {
 	case STEP_DONE:
+		stack_trail_add(walk->trail, slot);
 		if (unlikely(walk->frame.interrupted))
 			walk_cross_signal(walk, sp);
 		if (rule.inferred)
@@ -347,6 +352,7 @@ static enum walk_end walk_from_leaf(struct walk *walk)
 	frame->interrupted = true;
 	walk->stack = (struct stack_copy){ frame->registers.values[arch->sp], input->stack,
 					   input->stack_size };
+	walk->trail = stack_trails_follow(&walk->unwinder->trails, &walk->stack);
 	walk->region = walk->recent;
 	walk->count = 0;
 	walk->certain_count = walk->undoubted_count = SIZE_MAX;
@@ -367,20 +373,12 @@ static size_t walk_count_standing(const struct walk *walk, enum walk_end end)
 	return end == END_WHOLE ? count : MIN(count, walk->undoubted_count);
 }
 
-/* The copy is in no cache of this CPU, and each step would otherwise wait for its line in turn. */
-static _always_inline_ void prefetch_stack(const struct unwind_input *input)
-{
-	warm_soon(input->stack, MIN(input->stack_size, 2 * KIB));
-}
-
 enum unwind_result unwinder_walk(struct unwinder *unwinder, const struct unwind_input *input,
 				 const struct unwind_space *space, uint64_t *frames,
 				 size_t max_frames, size_t *ret_count)
 {
 	if (!unwinder->arch || input->abi != PERF_SAMPLE_REGS_ABI_64)
 		return narrow_walk(unwinder->arch, input, space, frames, max_frames, ret_count);
-
-	prefetch_stack(input);
 
 	struct walk walk = {
 		.unwinder = unwinder,
