@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* config_file.h: the syntax and the sections of the files that both daemons read. It knows no keys.
+/*
+ * config_file.h: the syntax and the sections of the files that both daemons read. It knows no keys.
  */
 #pragma once
 

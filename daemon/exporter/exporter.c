@@ -107,8 +107,10 @@ static int on_signal(_unused_ sd_event_source *source, const struct signalfd_sig
 	return 0;
 }
 
-/* The store may be deleted at any time. If we may not make our part again, a restart by systemd
- * does. */
+/*
+ * The store may be deleted at any time. If we may not make our part again, a restart by systemd
+ * does.
+ */
 static void keep_up(void *context)
 {
 	struct exporter *exporter = context;

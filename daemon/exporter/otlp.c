@@ -137,7 +137,8 @@ static void read_success(struct courier *courier, const struct http_response *re
 		otlp__response__free_unpacked(answer, NULL);
 }
 
-/* OTLP retries 502 to 504 and no other fault of a server. 501 comes from one that is no receiver.
+/*
+ * OTLP retries 502 to 504 and no other fault of a server. 501 comes from one that is no receiver.
  */
 static enum verdict judge(const struct http_response *response, enum verdict usual)
 {

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* profile_sender.h: the part of a destination that turns segments into requests of named profiles.
+/*
+ * profile_sender.h: the part of a destination that turns segments into requests of named profiles.
  */
 #pragma once
 

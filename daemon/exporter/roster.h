@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* roster.h: makes a store's export directory one exporter's own, and lists its destinations there.
+/*
+ * roster.h: makes a store's export directory one exporter's own, and lists its destinations there.
  */
 #pragma once
 

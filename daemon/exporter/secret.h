@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* secret.h: files that the configuration names. They are read at each use, so they can be rotated.
+/*
+ * secret.h: files that the configuration names. They are read at each use, so they can be rotated.
  */
 #pragma once
 

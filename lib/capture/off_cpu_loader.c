@@ -26,7 +26,8 @@
 	X(libbpf_find_vmlinux_btf_id)   \
 	X(libbpf_set_print)
 
-/* Loaded only for the moment, to spare its memory. Global, as a skeleton's calls take no context.
+/*
+ * Loaded only for the moment, to spare its memory. Global, as a skeleton's calls take no context.
  */
 static struct {
 #define DECLARE(function) __typeof__(function) *(function);
@@ -82,7 +83,8 @@ static int load(const struct off_cpu_settings *settings, int *ret_fds)
 	if (!skeleton)
 		return negative_errno();
 	skeleton->rodata->settings = *settings;
-	/* These say where kernel memory is read, so they are not the unprivileged caller's to set.
+	/*
+	 * These say where kernel memory is read, so they are not the unprivileged caller's to set.
 	 */
 	off_cpu_describe_registers(&skeleton->rodata->settings);
 	skeleton->bss->controls.begin_ns = OFF_CPU_PAUSED;

@@ -38,7 +38,8 @@ static ssize_t list_after(int store_fd, const char *session, const struct export
 	return r < 0 ? r : (ssize_t)count_passed(*ret, *ret_count, &cursor->segment);
 }
 
-/* One that a fault left open counts as final once a later one is sealed: recovery has had its try.
+/*
+ * One that a fault left open counts as final once a later one is sealed: recovery has had its try.
  */
 static int add_session(struct unsent *unsent, const struct ledger *ledger, int store_fd,
 		       const struct session_name *session)

@@ -36,7 +36,8 @@ struct disk_io {
 
 int disk_io_new(enum disk_io_kind kind, struct disk_io **ret, struct error *err);
 void disk_io_free(struct disk_io *io);
-/* Returns when all steps are complete or one has failed. No step begins before the last has ended.
+/*
+ * Returns when all steps are complete or one has failed. No step begins before the last has ended.
  */
 int disk_io_run(struct disk_io *io, struct disk_step *steps, size_t n_steps);
 

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* format.h: the parts of perf.data that the kernel's headers do not describe. See docs/format.md.
+/*
+ * format.h: the parts of perf.data that the kernel's headers do not describe. See docs/format.md.
  */
 #pragma once
 

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* reader.h: the records of a perf.data, decompressed, decoded and in time order. Not thread-safe.
+/*
+ * reader.h: the records of a perf.data, decompressed, decoded and in time order. Not thread-safe.
  */
 #pragma once
 

@@ -20,8 +20,10 @@ struct record_window {
  * are needed, or -EBADMSG if the record is shorter than its own header.
  */
 int record_window_next(struct record_window *window, const struct perf_event_header **ret);
-/* Moves what waits to the front and returns the room behind it. The caller adds what it used to
- * end. */
+/*
+ * Moves what waits to the front and returns the room behind it. The caller adds what it used to
+ * end.
+ */
 size_t record_window_make_room(struct record_window *window);
 
 static inline size_t record_window_waiting(const struct record_window *window)

@@ -21,8 +21,10 @@ uint64_t jit_process_serve(struct jit_process *process, bool flush);
 
 /* A JVM writes its map as it exits, and its /tmp may be emptied soon after. Accepts NULL. */
 void jit_process_exited(struct jit_process *process);
-/* When its last sample is past, or it has gone on to another program. Its map is read once more.
- * Accepts NULL. */
+/*
+ * When its last sample is past, or it has gone on to another program. Its map is read once more.
+ * Accepts NULL.
+ */
 void jit_process_release(struct jit_process *process);
 /* The id of its file, from this segment on. */
 struct build_id jit_process_begin_segment(struct jit_process *process);

@@ -113,7 +113,8 @@ static bool find_symbol(const struct symbol_table *symbols, uint64_t position, b
 	bool found = symbol_table_find(symbols, position, ret);
 	struct symbol before;
 
-	/* Nothing runs in the padding before the kernel's functions, so it can only be returned to.
+	/*
+	 * Nothing runs in the padding before the kernel's functions, so it can only be returned to.
 	 */
 	if (found && ret->name)
 		is_return |= text_after(ret->name, "__cfi_") || text_after(ret->name, "__pfx_");

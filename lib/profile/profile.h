@@ -62,7 +62,8 @@ struct profile {
 	uint64_t slot_ns;
 	struct time_range sampled;
 
-	/* From profile_collect(): one of the events in the range that were not selected, or NULL.
+	/*
+	 * From profile_collect(): one of the events in the range that were not selected, or NULL.
 	 */
 	const char *other_event;
 };

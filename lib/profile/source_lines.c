@@ -17,7 +17,8 @@ struct function_range {
 struct source_lines {
 	int fd;
 	Dwarf *dwarf;
-	/* libdw's own search needs .debug_aranges, which clang leaves out, and walks a whole unit.
+	/*
+	 * libdw's own search needs .debug_aranges, which clang leaves out, and walks a whole unit.
 	 */
 	struct function_range *ranges;
 	size_t n_ranges, capacity;

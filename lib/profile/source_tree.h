@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* source_tree.h: the segments below directories, such as a bucket's copy or stores of several
- * hosts. */
+/*
+ * source_tree.h: the segments below directories, such as a bucket's copy or stores of several
+ * hosts.
+ */
 #pragma once
 
 #include "profile/source_list.h"

@@ -339,8 +339,10 @@ int stack_namer_context(struct stack_namer *namer, const struct decoded_record *
 	/* common_flags follows the 16-bit common_type. */
 	if (attr->type == PERF_TYPE_TRACEPOINT && cursor_left(&sample->raw) > 2)
 		return context_of_trace_flags(sample->raw.next[2]);
-	/* Only tasks wait, though one that was preempted has the way into an interrupt on its
-	 * stack. */
+	/*
+	 * Only tasks wait, though one that was preempted has the way into an interrupt on its
+	 * stack.
+	 */
 	if (recorded_event_is_off_cpu(sample->event))
 		return CONTEXT_TASK;
 	if (cpu_mode(sample) != PERF_RECORD_MISC_KERNEL)

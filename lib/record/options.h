@@ -46,7 +46,8 @@ struct recording_setting {
 };
 
 struct recording_options {
-	/* As given, in order. Events, filters and cgroups are read from here when they are opened.
+	/*
+	 * As given, in order. Events, filters and cgroups are read from here when they are opened.
 	 */
 	struct recording_setting *settings;
 	size_t n_settings, settings_capacity;

@@ -196,7 +196,8 @@ static uint64_t wanted_ring_bytes(const struct plan *plan, const struct recordin
 	if (!copies_stacks) /* two seconds, so that the commit timer does all the waking */
 		return CLAMP(2 * rate_hz * CHAIN_SAMPLE_BYTES, 64 * KIB, largest);
 
-	/* A wake-up sweeps all rings, so on many CPUs each costs less and the rings can be smaller.
+	/*
+	 * A wake-up sweeps all rings, so on many CPUs each costs less and the rings can be smaller.
 	 */
 	bytes = rate_hz * (options->stack_bytes + CHAIN_SAMPLE_BYTES);
 	return CLAMP(bytes / (cpu_list_count(&target->sampled) > MANY_CPUS ? 6 : 3), 512 * KIB,

@@ -17,7 +17,8 @@
 #define MAX_READS 4
 #define IDLE_LIFE_NS (2 * NS_PER_SEC)
 #define PATIENCE_NS (2 * NS_PER_SEC)
-/* A read takes as long as its process has mappings. The worker gets 1% of a CPU, and can save up.
+/*
+ * A read takes as long as its process has mappings. The worker gets 1% of a CPU, and can save up.
  */
 #define REST_RATIO 100
 #define MAX_SAVED_NS (10 * NS_PER_SEC)

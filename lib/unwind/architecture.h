@@ -77,7 +77,8 @@ struct architecture {
 
 	/* Decodes the instruction at code[offset]. It may look at those before it. */
 	struct instruction (*decode)(const uint8_t *code, size_t size, size_t offset);
-	/* Whether this is clone() from its system call on. NULL if the C library has rules there.
+	/*
+	 * Whether this is clone() from its system call on. NULL if the C library has rules there.
 	 */
 	bool (*is_clone_tail)(const uint8_t *code, size_t size);
 };

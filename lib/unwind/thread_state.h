@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* thread_state.h: what is known of a thread in one frame: some registers, and a copy of its stack.
+/*
+ * thread_state.h: what is known of a thread in one frame: some registers, and a copy of its stack.
  */
 #pragma once
 

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* A receiver's answer, as each type of destination reads it: three digits of status, then the body.
+/*
+ * A receiver's answer, as each type of destination reads it: three digits of status, then the body.
  */
 #include "../../daemon/exporter/http.h"
 #include "../../daemon/exporter/profile_sender.h"

@@ -95,7 +95,8 @@ static bool step(void)
 	bool returned = depth && calls[depth - 1].sp == *sp &&
 			(calls[depth - 1].return_address == *pc || calls[depth - 1].interrupted);
 
-	/* It also runs a handler's first instruction, which must therefore leave the stack alone.
+	/*
+	 * It also runs a handler's first instruction, which must therefore leave the stack alone.
 	 */
 	if (delivered) {
 		push_call(before);
