@@ -136,7 +136,7 @@ def test_piped_data(tmp_path: Path, call_paths: Path, options: list[str]) -> Non
 
 def test_perfs_files_say_what_they_lack(tmp_path: Path, call_paths: Path) -> None:
     file = tmp_path / "perf.data"
-    Perf()("record", "-e", "cpu-clock", "-o", file, call_paths, 0.1)
+    Perf()("record", "-e", "cpu-clock:u", "-o", file, call_paths, 0.1)
     assert "-k mono" in run(PERFKEEP, "top", "--since", "1h", file, status=1).stderr
     assert "--all-cgroups" in run(PERFKEEP, "top", "--unit", "a", file, status=1).stderr
     with background("cat", file, stdout=subprocess.PIPE) as cat:

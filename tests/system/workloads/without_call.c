@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* without_call io_uring|perf COMMAND...: runs it with that system call denied, as a container
- * would. */
+/*
+ * without_call io_uring|perf COMMAND...: runs it with that system call denied, as a container
+ * would.
+ */
 #include <errno.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
