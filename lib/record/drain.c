@@ -22,7 +22,7 @@
 #define LONG_BACKLOG_BYTES (4 * MIB)
 #define CENSUS_DELAY_NS (10 * NS_PER_SEC)
 #define DRAIN_NICENESS (-10)
-#define MANY_STACKS_BYTES (2.0 * MIB)
+#define MANY_STACKS_BYTES (512.0 * KIB) /* eight copies */
 
 /* The ring descriptors follow these. */
 enum {
