@@ -68,7 +68,7 @@ def ten_khz(directory: Path) -> Iterator[Figure]:
     options = ["-e", "cpu-clock", "-F", 10000, "--call-graph", "fp"]
     ours, perfs = recorders.compare(directory, options, options, f"{load} 5 & {load} 5; wait")
     yield Figure("CPU a sample, us", ours.cpu_us, perfs.cpu_us, max_ratio=1)
-    yield Figure("bytes a sample", ours.size, perfs.size, max_ratio=3 / 4)
+    yield Figure("bytes a sample", ours.size, perfs.size, max_ratio=2 / 3)
     yield Figure("samples lost", ours.lost, perfs.lost, at_most=0)
 
 

@@ -7,6 +7,7 @@ import itertools
 import os
 import re
 import signal
+import statistics
 import sys
 import tempfile
 import time
@@ -30,6 +31,7 @@ EVENT = (
 )
 PROCESSES_PER_S, EVENTS_EACH = 10, 20
 BURST_EVENTS = 20_000  # far more than the rings hold
+NEW_PROGRAM_S = 3
 MAX_GROWTH_KIB = 256
 # By the second of the cycle in which each begins.
 OUTAGES = {10: Answer(503), 18: RESET, 24: OK, 40: Answer(401), 44: HANG, 50: OK}
@@ -71,6 +73,7 @@ class Load:
     directory: Path
     program: bytes
     events: int = 0
+    period: int = 0
 
     @property
     def script(self) -> str:
@@ -80,6 +83,10 @@ class Load:
         counts = [EVENTS_EACH] * PROCESSES_PER_S + [BURST_EVENTS] * (second % CYCLE_S == 30)
         (self.directory / "counts").write_text(" ".join(map(str, counts)))
         self.events += sum(counts)
+        # By the clock: the recorder's size follows the rate of new programs, and our steps can lag.
+        if (period := int(time.monotonic() / NEW_PROGRAM_S)) == self.period:
+            return
+        self.period = period
         program = self.directory / "program"
         program.unlink(missing_ok=True)
         program.write_bytes(self.program)
@@ -142,11 +149,11 @@ class Gauge:
         return f"{self.name}: {'; '.join(latest)}"
 
     def figures(self) -> Iterator[Figure]:
-        """The least of the last third against that of the first: work ebbs, and a leak stays."""
+        """The median of the last third against that of the first: caches fill and are shed."""
         for what, limit in ("memory, KiB", MAX_GROWTH_KIB), ("descriptors", 0):
             values = self.readings[what]
             third = max(len(values) // 3, min(len(values) // 2, CYCLE_S))
-            earlier, later = min(values[:third]), min(values[-third:])
+            earlier, later = map(statistics.median_low, (values[:third], values[-third:]))
             yield Figure(f"{self.name} {what}", later)
             yield Figure(f"{self.name} {what}: growth", later - earlier, at_most=limit)
 
