@@ -14,7 +14,14 @@ from typing import Callable, ContextManager, Iterator, Sequence
 
 from bench import ebpf_profiler, recorders
 from bench.figures import Figure, Row
-from harness.programs import FRAME_POINTERS, PIPES, background, compile_workload, gated_shell
+from harness.programs import (
+    FRAME_POINTERS,
+    PIPES,
+    background,
+    compile_workload,
+    gated_shell,
+    wait_for,
+)
 
 CPU = max(os.sched_getaffinity(0))
 WARM_UP_S, MEASURED_S = 1, ebpf_profiler.REPORT_INTERVAL_S
@@ -88,7 +95,7 @@ def samplers(directory: Path, frequency: int) -> dict[str, Sampler]:
     def ebpf(shell: int) -> Iterator[tuple[int, Callable[[], float]]]:
         with ebpf_profiler.running(directory, frequency) as running:
             yield running.pid, running.memory_mb
-            assert any(b"interruptions" in report for report in running.reports)
+            wait_for(lambda: b"interruptions" in b"".join(running.reports), "a report of the load")
 
     # Like with like: perf is not to keep every program's stacks, and the other sees the whole host.
     whole_host: dict[str, Sampler] = {
