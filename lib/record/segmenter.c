@@ -168,12 +168,16 @@ static void hand_over_gaps(struct segmenter *s, struct segment_batch *batch)
 
 /*
  * A commit ends a round, and perf takes nothing that is older than the round before it. The time
- * can lag behind that round's samples for as long as one of their run waits for its file.
+ * can lag behind that round's samples for as long as one of their run waits for its file. The
+ * rounds of one file do not bind the next.
  */
-static void end_round(struct segmenter *s)
+static void end_round(struct segmenter *s, enum segment_ending ending)
 {
-	segmenter_advance(s, s->committed_sample_ns);
-	s->committed_sample_ns = s->newest_sample_ns;
+	bool binds = ending != SEGMENT_SEAL && s->info.samples > 0;
+
+	if (binds)
+		segmenter_advance(s, s->committed_sample_ns);
+	s->committed_sample_ns = binds ? s->newest_sample_ns : 0;
 }
 
 static void submit(struct segmenter *s, enum segment_ending ending)
@@ -200,7 +204,7 @@ static void submit(struct segmenter *s, enum segment_ending ending)
 		.contents.lost = s->info.lost - s->committed.lost,
 	};
 	hand_over_gaps(s, batch);
-	end_round(s);
+	end_round(s, ending);
 	s->config.tally->raw_bytes += s->info.raw_bytes - s->committed.raw_bytes;
 	s->committed = (struct segment_progress){ end_ns, s->info.samples, s->info.lost,
 						  s->info.raw_bytes };

@@ -17,8 +17,8 @@ struct segmenter_config {
 	size_t n_events;
 	int compression_level;
 	bool single_file; /* no rotation, and no fresh start after a failure */
-	bool owner_rotates; /* on segmenter_wants_rotation(), after adding what a segment ends with
-			     */
+	/* On segmenter_wants_rotation(), after adding what a segment ends with. */
+	bool owner_rotates;
 	uint64_t rotate_ns, rotate_bytes;
 };
 

@@ -98,6 +98,22 @@ TEST(test_busy_segment_is_synced_every_30_seconds)
 	rig_done(&rig);
 }
 
+/* Another CPU's samples of the same run are still to come, and must keep their times. */
+TEST(test_rotation_leaves_the_time_alone)
+{
+	struct rig rig;
+	uint64_t before_ns;
+
+	rig_init(&rig);
+	pass_seconds(&rig, 2, true);
+	before_ns = rig.segmenter.time_ns;
+	segmenter_add_samples(&rig.segmenter, 0, 0, before_ns + 100 * NS_PER_US);
+	segmenter_rotate(&rig.segmenter);
+	segmenter_rotate(&rig.segmenter);
+	assert_int_equal(rig.segmenter.time_ns, before_ns);
+	rig_done(&rig);
+}
+
 TEST(test_quiet_segment_is_synced_once)
 {
 	struct rig rig;
@@ -152,6 +168,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		scratch_test(test_busy_segment_is_synced_every_30_seconds),
 		scratch_test(test_no_record_is_two_rounds_late),
+		scratch_test(test_rotation_leaves_the_time_alone),
 		scratch_test(test_quiet_segment_is_synced_once),
 		scratch_test(test_failed_sync_costs_what_came_since_the_last),
 	};
