@@ -50,8 +50,8 @@ struct batch {
 	struct interner series, stacks, entries;
 	struct interner owners; /* a sample's event, cgroup and process, for a quick look-up */
 	uint64_t *counted; /* caches which frames of which series are in size_bytes */
-	uint64_t size_bytes; /* no less than any protocol makes of it, but for the operator's labels
-			      */
+	/* No less than any protocol makes of it, but for the operator's labels. */
+	uint64_t size_bytes;
 	uint64_t n_samples;
 	struct time_range time;
 	enum late_names late_names;

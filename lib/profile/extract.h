@@ -20,8 +20,8 @@ struct extracted_file {
 /* Set the first two and zero the rest. */
 struct extract {
 	bool compress;
-	bool find_symbols; /* leaves the binaries of the selected stacks with searched_symbols set
-			    */
+	/* Leaves the binaries of the selected stacks with searched_symbols set. */
+	bool find_symbols;
 
 	struct extracted_file *files;
 	size_t count, capacity;

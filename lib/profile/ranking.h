@@ -23,8 +23,8 @@ enum rank_by {
 struct rank_kind {
 	const char *name;
 	const char *qualifier; /* what tells rows of one name apart, or NULL */
-	unsigned details; /* that the profile must keep; with PROFILE_STACK, totals differ from self
-			   */
+	/* That the profile must keep; with PROFILE_STACK, totals differ from self. */
+	unsigned details;
 };
 
 extern const struct rank_kind rank_kinds[RANK_BY_KINDS];

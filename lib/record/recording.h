@@ -27,8 +27,8 @@ struct recording_setup {
 	const struct segment_gap *gap; /* one that lasts until this recording begins, or NULL */
 	uint64_t lost_before; /* the tally's unrecorded, of an earlier recording */
 	bool paused; /* it begins so */
-	int notify_fd; /* an eventfd, added to when a segment is sealed, a write fails, or it ends
-			*/
+	/* An eventfd, added to when a segment is sealed, a write fails, or it ends. */
+	int notify_fd;
 };
 
 enum recording_request {

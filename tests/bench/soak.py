@@ -153,7 +153,7 @@ class Gauge:
         for what, limit in ("memory, KiB", MAX_GROWTH_KIB), ("descriptors", 0):
             values = self.readings[what]
             third = max(len(values) // 3, min(len(values) // 2, CYCLE_S))
-            earlier, later = map(statistics.median_low, (values[:third], values[-third:]))
+            earlier, later = statistics.median(values[:third]), statistics.median(values[-third:])
             yield Figure(f"{self.name} {what}", later)
             yield Figure(f"{self.name} {what}: growth", later - earlier, at_most=limit)
 
