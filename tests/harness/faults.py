@@ -20,6 +20,7 @@ BEYOND_REACH = [
     r"strdup #1 in (json_parse|add_table) ",  # json-c 0.16, as it copies a key
     r"\w+ #1 in \w+ profile/source_lines",  # libdw 0.188
     r"\w+ #1 in main exporter/main",  # libcurl and its TLS library, as they start
+    r"\w+ #1 in compute_md5 ",  # libcrypto, which tries only once to load its algorithms
 ]
 
 
