@@ -183,7 +183,9 @@ def test_a_segment_that_is_mended_during_an_outage_goes_as_it_is_then(
     with running_exportd(store.path, config) as exportd:
         wait_for(lambda: "SlowDown" in exportd.log.read_text(), "the outage")
         os.truncate(segment, size)
-        bucket.script = lambda key: None
+        # One attempt may be under way, with the bytes as they were.
+        refusals = iter([(503, "SlowDown")])
+        bucket.script = lambda key: next(refusals, None) if key.startswith("segments/") else None
         exportd.catch_up()
     assert (bucket.directory / DAY / segment.name).read_bytes() == segment.read_bytes()
 
