@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, Iterator
 
 from harness.daemon import Daemon, running_daemon
-from harness.programs import background, run
+from harness.programs import background, run, wait_for
 
 
 @dataclass(frozen=True)
@@ -49,13 +49,21 @@ class Mounts:
     @contextlib.contextmanager
     def filled(self, path: Path) -> Iterator[None]:
         filler = self.outside(path) / "filler"
+
+        def is_archiving() -> bool:
+            return any(n.endswith(".tmp") for _, _, names in os.walk(filler.parent) for n in names)
+
         with filler.open("wb", buffering=0) as file:
-            for size in 1 << 20, 4096:
-                try:
-                    while True:
-                        file.write(bytes(size))
-                except OSError as error:
-                    assert error.errno == errno.ENOSPC
+            # A file that is being archived gives its room back when it does not fit.
+            before = -1
+            while before < (before := file.tell()):
+                for size in 1 << 20, 4096:
+                    try:
+                        while True:
+                            file.write(bytes(size))
+                    except OSError as error:
+                        assert error.errno == errno.ENOSPC
+                wait_for(lambda: not is_archiving(), "the archive")
         yield
         filler.unlink()
 
